@@ -1,0 +1,15 @@
+"""MPI on buffers, for dndarray. This package knows nothing of distributed arrays."""
+
+from .communicator import Communicator
+from .disagreement import MismatchError
+from .library import MPI
+from .shutdown import install_hooks
+from .traffic import Trace, trace
+
+__all__ = ["MPI_SELF", "MPI_WORLD", "Communicator", "MismatchError", "Trace", "trace"]
+
+MPI_WORLD = Communicator(MPI.COMM_WORLD)
+MPI_SELF = Communicator(MPI.COMM_SELF)
+
+if MPI_WORLD.size > 1:
+    install_hooks()

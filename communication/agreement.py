@@ -1,0 +1,132 @@
+"""The step before each exchange, in which the ranks check that they mean the same thing."""
+
+import hashlib
+from array import array
+from collections.abc import Hashable
+
+from . import traffic
+from .calls import call_key, call_name, describe_call, user_line
+from .disagreement import EXITING, Account, portable, verdict
+from .library import MPI
+from .node import node
+from .settings import settings
+from .waiting import wait
+
+_STRIDED, _FAILED = 1, 2
+_ALL_BITS = 2**64 - 1
+_REMEMBERED_VOTES = 1024
+_QUICK_POLLS = range(1 if node.is_oversubscribed else 50)  # before the first yield
+
+
+def _ballot(key: Hashable) -> list:
+    """Return a message whose bitwise OR over ranks shows whether all digests are equal."""
+    digest = int.from_bytes(hashlib.blake2b(repr(key).encode(), digest_size=8).digest())
+    return [array("Q", [digest, digest ^ _ALL_BITS, 0]), 3, MPI.UINT64_T]
+
+
+def raised_by(error: BaseException) -> int | None:
+    """Return this rank's number among those that raised ``error`` together, if they did."""
+    return getattr(error, "_agreed_as_rank", None)
+
+
+class Agreement:
+    """The agreement steps of one communicator."""
+
+    def __init__(self, channel: MPI.Intracomm) -> None:
+        self.channel = channel
+        self.unusable: str | None = None
+        self._steps = 0
+        self._failures = 0
+        self._last_failure = ""
+        self._ballots: dict[Hashable, list] = {}
+        self._tally = array("Q", [0, 0, 0])
+        self._tally_message = [self._tally, 3, MPI.UINT64_T]
+        self._exit_ballot = _ballot(EXITING.name)
+
+    def note_failure(self, error: BaseException) -> None:
+        """Count an error that the other ranks may not have seen; the next step compares counts."""
+        if raised_by(error) is None:
+            self._failures += 1
+            self._last_failure = f"{error!r} from {user_line()}"
+
+    def agree(
+        self,
+        facts: Hashable,
+        is_contiguous: bool = False,
+        error: BaseException | None = None,
+        always: bool = False,
+    ) -> bool:
+        """Return whether all ranks said ``is_contiguous``, or raise the same error on all.
+
+        ``error`` is this rank's failure in preparing the exchange. With the checks off, the step
+        is taken only if ``always`` is set, and compares nothing.
+        """
+        if self.unusable:
+            raise RuntimeError(f"this communicator cannot be used: {self.unusable}")
+        if settings.checks:
+            key: Hashable = (call_key(), facts, self._failures)
+        elif always:
+            key, is_contiguous = None, False
+        elif error is not None:
+            raise error
+        else:
+            return False
+        ballot = self._ballots.get(key)
+        if ballot is None:
+            if len(self._ballots) >= _REMEMBERED_VOTES:
+                self._ballots.clear()
+            ballot = self._ballots[key] = _ballot(key)
+        ballot[0][2] = (0 if is_contiguous else _STRIDED) | (0 if error is None else _FAILED)
+        self._vote(ballot)
+        ones, zeros, flags = self._tally
+        if ones & zeros or flags & _FAILED:
+            self._settle(facts, error)
+        return not flags & _STRIDED
+
+    def _vote(self, ballot: list) -> None:
+        self._steps += 1
+        for open_trace in traffic.active:
+            open_trace.agreements += 1
+        try:
+            request = self.channel.Iallreduce(ballot, self._tally_message, MPI.BOR)
+            for _ in _QUICK_POLLS:
+                if request.Test():
+                    return
+            wait(request, self.channel, self._steps)
+        except BaseException as interruption:
+            self.unusable = f"{interruption!r} interrupted a collective call at {user_line()}"
+            raise
+
+    def _settle(self, facts: Hashable, error: BaseException | None) -> None:
+        written, meaning = describe_call()
+        compared = settings.checks
+        account = Account(
+            name=call_name() or "a collective call",
+            written=written or repr(facts),
+            meaning=meaning if compared else "",
+            facts=repr(facts) if compared else "",
+            line=user_line(),
+            error=None if error is None else portable(error),
+            failures=self._failures if compared else 0,
+            last_failure=self._last_failure,
+        )
+        if shared := self._compare(account):
+            shared._agreed_as_rank = self.channel.rank  # type: ignore[attr-defined]
+            raise shared from error
+
+    def _compare(self, account: Account) -> BaseException | None:
+        self._failures = 0
+        self._ballots.clear()
+        return verdict(self.channel.allgather(account))
+
+    def announce_exit(self) -> MPI.Request:
+        """Start a step that says that this rank makes no more calls."""
+        self._steps += 1
+        return self.channel.Iallreduce(self._exit_ballot, self._tally_message, MPI.BOR)
+
+    def all_have_exited(self) -> bool:
+        """Read a finished exit step; ranks that are still at work get their error from it."""
+        ones, zeros, _ = self._tally
+        if ones & zeros:
+            self._compare(EXITING)
+        return not ones & zeros

@@ -1,0 +1,95 @@
+"""Check and convert the arguments of a communicator's public methods."""
+
+import operator
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+import torch
+
+from .buffers import TORCH_DTYPES, Box, Buffer, plain_tensor, tensor_view, unsupported
+from .library import MPI
+from .reductions import Combine
+
+_OPERATORS = {
+    "sum": np.add,
+    "prod": np.multiply,
+    "max": np.maximum,
+    "min": np.minimum,
+    "land": np.logical_and,
+    "lor": np.logical_or,
+    "band": np.bitwise_and,
+    "bor": np.bitwise_or,
+}
+
+
+def as_buffer(data: Any, writing: bool = False) -> Buffer:
+    """Return a CPU tensor as a NumPy view, and a CUDA tensor or NumPy array as it is."""
+    if isinstance(data, torch.Tensor):
+        if writing and (data.is_conj() or data.is_neg()):
+            raise ValueError("cannot receive into a lazily conjugated or negated tensor")
+        data = plain_tensor(data)
+        return data if data.is_cuda else data.numpy()
+    if not isinstance(data, np.ndarray):
+        raise TypeError(f"expected a torch tensor or a NumPy array, but got {type(data).__name__}")
+    if data.dtype not in TORCH_DTYPES and data.dtype.names is None:
+        raise unsupported(data.dtype)
+    if writing and not data.flags.writeable:
+        raise ValueError("cannot receive into a read-only array")
+    return data.copy() if not writing and min(data.strides, default=0) < 0 else data
+
+
+def like_given(result: Buffer, given: Any) -> Any:
+    """Return the result as a tensor if a tensor was given."""
+    if isinstance(given, torch.Tensor) and isinstance(result, np.ndarray):
+        return tensor_view(result)
+    return result
+
+
+def as_combine(op: Any) -> Combine:
+    """Return the kernel for a name such as "sum", an mpi4py operator or a function."""
+    for name, kernel in _OPERATORS.items():
+        if op is getattr(MPI, name.upper()) or (isinstance(op, str) and op == name):
+            return kernel
+    if isinstance(op, MPI.Op) or not callable(op):
+        raise ValueError(f"op must be a function of two arrays or one of {[*_OPERATORS]}: {op!r}")
+    return op
+
+
+def checked_rank(rank: int, size: int, role: str) -> int:
+    """Return ``rank`` if the communicator has it."""
+    if not 0 <= operator.index(rank) < size:
+        raise ValueError(f"{role} must be a rank from 0 to {size - 1}, but it is {rank}")
+    return int(rank)
+
+
+def checked_counts(counts: Sequence[int] | None, length: int, size: int) -> list[int]:
+    """Return one count per rank that add up to ``length``; by default, even ones."""
+    if counts is None:
+        return [length // size + (rank < length % size) for rank in range(size)]
+    given = [operator.index(count) for count in counts]
+    if len(given) != size or sum(given) != length or min(given) < 0:
+        raise ValueError(f"expected {size} counts that add up to {length}, but got {given}")
+    return given
+
+
+def resized(shape: Sequence[int], axis: int, length: int) -> tuple[int, ...]:
+    """Return the shape with another length on one axis."""
+    return (*shape[:axis], length, *shape[axis + 1 :])
+
+
+def slabs(shape: Sequence[int], axis: int, counts: Sequence[int]) -> list[Box]:
+    """Return the consecutive boxes of the given thicknesses along ``axis``."""
+    whole = [slice(0, n) for n in shape]
+    cuts = pairwise(accumulate(counts, initial=0))
+    return [(*whole[:axis], slice(start, stop), *whole[axis + 1 :]) for start, stop in cuts]
+
+
+def occupied(boxes: Sequence[Box], skip: int | None = None) -> list[tuple[int, Box]]:
+    """Pair each box that has elements with its rank, leaving out rank ``skip``."""
+    return [
+        (rank, box)
+        for rank, box in enumerate(boxes)
+        if rank != skip and all(part.stop > part.start for part in box)
+    ]

@@ -1,0 +1,111 @@
+"""The boxes of one buffer that go to, or come from, other ranks, as MPI wants them described."""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from .buffers import Box, Buffer, copy_into
+from .datatypes import ELEMENTARY, Runs, is_one_run, runs_of, strided_type
+from .library import MPI
+from .settings import settings
+from .staging import wire_buffer
+
+_SHORT_RUN_BYTES = 128
+_REMEMBERED_DESCRIPTIONS = 8
+
+
+class Description(NamedTuple):
+    """Per rank of the channel: a count, a displacement in bytes and a datatype."""
+
+    counts: list[int]
+    displacements: list[int]
+    types: list[MPI.Datatype]
+
+
+class Boxes:
+    """At most one box per peer. Remembers its descriptions, which keeps their datatypes alive."""
+
+    def __init__(self, by_peer: Sequence[tuple[int, Box]]) -> None:
+        self.peers = [peer for peer, _ in by_peer]
+        self.boxes = [box for _, box in by_peer]
+        self.shapes = [tuple(part.stop - part.start for part in box) for box in self.boxes]
+        self.sizes = [math.prod(shape) for shape in self.shapes]
+        *self.starts, self.total = accumulate(self.sizes, initial=0)
+        self._short: dict[tuple, bool] = {}
+        self._descriptions: dict[tuple, Description] = {}
+
+    def places(self, strides: tuple[int, ...] | None, itemsize: int) -> list[tuple[int, Runs]]:
+        """Return the byte offset and runs of each box; without strides, in a packed buffer."""
+        if strides is None:
+            pairs = zip(self.starts, self.sizes, strict=True)
+            return [(start * itemsize, ((size, itemsize),)) for start, size in pairs]
+        return [
+            (sum(p.start * s for p, s in zip(box, strides, strict=True)), runs_of(shape, strides))
+            for box, shape in zip(self.boxes, self.shapes, strict=True)
+        ]
+
+    def lie_packed_in(self, array: np.ndarray) -> bool:
+        """Return whether the boxes already follow each other from the start of a dense array."""
+        itemsize = array.itemsize
+        places = zip(self.places(array.strides, itemsize), self.starts, self.sizes, strict=True)
+        return array.flags.c_contiguous and all(
+            not size or (offset == start * itemsize and is_one_run(runs, itemsize))
+            for (offset, runs), start, size in places
+        )
+
+    def has_short_runs(self, array: np.ndarray) -> bool:
+        """Return whether copying the boxes out is better than letting MPI walk the memory."""
+        key = strides, itemsize = array.strides, array.itemsize
+        if key not in self._short:
+            if len(self._short) >= _REMEMBERED_DESCRIPTIONS:
+                self._short.clear()
+            self._short[key] = min(strides, default=0) < 0 or any(
+                runs[-1][1] != itemsize or runs[-1][0] * itemsize < _SHORT_RUN_BYTES
+                for _, runs in self.places(strides, itemsize)
+                if not is_one_run(runs, itemsize)
+            )
+        return self._short[key]
+
+    def describe(
+        self, strides: tuple[int, ...] | None, itemsize: int, is_contiguous: bool, ranks: int
+    ) -> Description:
+        """Describe the boxes; ``is_contiguous`` is the flag that all ranks have agreed on."""
+        limit = settings.count_limit
+        key = (strides, itemsize, is_contiguous, ranks, limit)
+        if known := self._descriptions.get(key):
+            return known
+        made = Description([0] * ranks, [0] * ranks, [ELEMENTARY[itemsize]] * ranks)
+        places = self.places(strides, itemsize)
+        for peer, size, (offset, runs) in zip(self.peers, self.sizes, places, strict=True):
+            is_plain = strides is None or (is_contiguous and is_one_run(runs, itemsize))
+            if offset > limit:  # a displacement is a C int, but a type can hold any address
+                made.counts[peer], made.types[peer] = 1, strided_type(runs, itemsize, offset)
+            elif is_plain and size <= limit:
+                made.counts[peer], made.displacements[peer] = size, offset
+            else:
+                made.counts[peer], made.displacements[peer] = 1, offset
+                made.types[peer] = strided_type(runs, itemsize)
+        if len(self._descriptions) >= _REMEMBERED_DESCRIPTIONS:
+            self._descriptions.clear()
+        self._descriptions[key] = made
+        return made
+
+    def slots(self, packed: Buffer) -> list[Buffer]:
+        """Return the part of a packed buffer that belongs to each box, in the box's shape."""
+        parts = zip(self.starts, self.sizes, self.shapes, strict=True)
+        return [packed[start : start + size].reshape(shape) for start, size, shape in parts]
+
+    def packed(self, buffer: Buffer, on_host: bool = False) -> Buffer:
+        """Return the boxes one after another in a buffer that MPI can read."""
+        packed = wire_buffer(buffer, self.total, on_host)
+        for slot, box in zip(self.slots(packed), self.boxes, strict=True):
+            copy_into(slot, buffer[(*box, ...)])
+        return packed
+
+    def unpack(self, packed: Buffer, buffer: Buffer) -> None:
+        """Copy packed boxes to their places."""
+        for slot, box in zip(self.slots(packed), self.boxes, strict=True):
+            copy_into(buffer[(*box, ...)], slot)

@@ -1,0 +1,106 @@
+"""The public call in progress: what ranks compare, and what messages and traces name."""
+
+import hashlib
+import inspect
+import os
+import sys
+import threading
+from collections.abc import Callable, Hashable
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+Call = tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]]
+
+_HASHED_ELEMENTS = 4096
+_LISTED_ITEMS = 16
+_PLAIN = frozenset({int, float, complex, bool, str, bytes, type(None), type(...), range})
+_PACKAGES = ("communication", "dndarray")
+
+
+class _Current(threading.local):
+    call: Call | None = None
+
+
+current = _Current()
+
+
+def short_digest(data: bytes) -> str:
+    """Return a few hex digits that are the same on every rank, unlike ``hash``."""
+    return hashlib.blake2b(data, digest_size=6).hexdigest()
+
+
+def fingerprint(value: Any) -> Hashable:
+    """Return a stand-in for an argument whose ``repr`` is equal on ranks that agree."""
+    kind = type(value)
+    if kind in _PLAIN:
+        return value
+    if hasattr(kind, "_fingerprint"):
+        return value._fingerprint()
+    if kind is tuple or kind is list:
+        items = tuple(map(fingerprint, value))
+        if len(items) > _LISTED_ITEMS:
+            return f"{len(items)} items #{short_digest(repr(items).encode())}"
+        return items
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        sample = value.flat[:: 1 + value.size // _HASHED_ELEMENTS]
+        return f"{value.dtype}{list(value.shape)} #{short_digest(sample.tobytes())}"
+    if isinstance(value, np.number | np.bool):
+        return value.item()
+    if isinstance(value, slice):
+        return ":".join(repr(fingerprint(part)) for part in (value.start, value.stop, value.step))
+    if isinstance(value, dict):
+        return fingerprint(sorted(((str(k), fingerprint(v)) for k, v in value.items()), key=repr))
+    if isinstance(value, np.dtype | os.PathLike):
+        return str(value)
+    return getattr(value, "__name__", kind.__name__)
+
+
+def call_key() -> Hashable:
+    """Return the current call in a form that is quick to look up."""
+    if current.call is None:
+        return None
+    function, args, kwargs = current.call
+    if getattr(function, "arguments_differ", False):
+        return function.__name__
+    if kwargs:
+        return function.__name__, *map(fingerprint, args), *map(fingerprint, kwargs.items())
+    return function.__name__, *map(fingerprint, args)
+
+
+def call_name() -> str:
+    """Return the name of the current call, or an empty string."""
+    return current.call[0].__name__.strip("_") if current.call else ""
+
+
+def describe_call() -> tuple[str, str]:
+    """Return the current call as people write it, and with every argument named."""
+    if current.call is None:
+        return "", ""
+    function, args, kwargs = current.call
+    if getattr(function, "arguments_differ", False):
+        return f"{call_name()}(...)", call_name()
+    written = [repr(fingerprint(value)) for value in args]
+    written += [f"{name}={fingerprint(value)!r}" for name, value in kwargs.items()]
+    try:
+        bound = inspect.signature(function).bind(*args, **kwargs)
+        bound.apply_defaults()
+        named = fingerprint(dict(bound.arguments))
+    except (TypeError, ValueError):  # a ufunc, whose signature may be unknown
+        named = tuple(written)
+    return f"{call_name()}({', '.join(written)})", f"{call_name()}{named!r}"
+
+
+def user_line() -> str:
+    """Return ``file:line`` of the user's code that called into this package."""
+    frames = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in _PACKAGES:
+            frames.append(frame)
+        frame = frame.f_back
+    # A client library between the script and us is not where the mistake is.
+    own = [f for f in frames if "site-packages" not in f.f_code.co_filename]
+    own = [f for f in own if f.f_globals.get("__name__") not in sys.stdlib_module_names]
+    return next((f"{f.f_code.co_filename}:{f.f_lineno}" for f in own or frames), "")

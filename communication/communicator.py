@@ -1,0 +1,343 @@
+"""Collectives on tensors of any dtype and memory order, along any axis.
+
+Every method takes torch tensors or NumPy arrays and returns the kind that it was given. All but
+``Send`` and ``Recv`` are collective and begin with the agreement step. A communicator of one rank
+makes no MPI call.
+"""
+
+import functools
+import math
+import pickle
+from collections.abc import Callable, Sequence
+from typing import Any, Self, TypeVar, cast
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from . import messages, reductions, traffic
+from .arguments import (
+    as_buffer,
+    as_combine,
+    checked_counts,
+    checked_rank,
+    like_given,
+    occupied,
+    resized,
+    slabs,
+)
+from .boxes import Boxes
+from .buffers import (
+    Box,
+    Buffer,
+    copy_into,
+    dense_copy,
+    dtype_of,
+    empty_beside,
+    is_dense,
+    tensor_view,
+    whole_box,
+)
+from .calls import current, fingerprint
+from .context import Context
+from .library import MPI
+from .staging import wire_buffer
+from .transfers import Assembly, Exchange, broadcast, scatter
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _named(method: Method) -> Method:
+    """Let messages and traces name the method when users call it directly."""
+    method.arguments_differ = True  # type: ignore[attr-defined]
+
+    @functools.wraps(method)
+    def named(self: "Communicator", *args: Any, **kwargs: Any) -> Any:
+        if current.call is not None:
+            return method(self, *args, **kwargs)
+        current.call = (method, (), {})
+        try:
+            return method(self, *args, **kwargs)
+        except Exception as error:
+            self._agreement.note_failure(error)
+            raise
+        finally:
+            current.call = None
+
+    return cast(Method, named)
+
+
+def _section(buffer: Buffer, axis: int) -> tuple:
+    """Return what pieces joined along ``axis`` must have in common."""
+    return dtype_of(buffer), resized(tuple(buffer.shape), axis, -1)
+
+
+class Communicator(Context):
+    """``Communicator(handle)`` wraps an mpi4py communicator; collective the first time.
+
+    ``rank``, ``size`` and the wrapped ``handle`` are attributes.
+    """
+
+    @_named
+    def Split(self, color: int | None = 0, key: int = 0) -> Self | None:
+        """Return the communicator of the ranks with the same ``color``, ordered by ``key``.
+
+        A rank whose color is None joins none, and gets None.
+        """
+        with self.together("Split"):
+            joins = color is not None and color != MPI.UNDEFINED
+            if joins and not 0 <= cast(int, color) < 2**31:
+                raise ValueError(f"color must be None or from 0 to 2**31 - 1, but it is {color}")
+        handle = self.handle.Split(int(color or 0) if joins else MPI.UNDEFINED, key)
+        return type(self)(MPI.Intracomm(handle)) if joins else None
+
+    def Free(self) -> None:
+        """Free the communicator and the mpi4py one that it wraps."""
+        if self.handle.is_predefined:
+            raise ValueError("the predefined communicators cannot be freed")
+        self.handle.free()
+
+    @_named
+    def Barrier(self) -> None:
+        """Wait for all ranks, without burning the core."""
+        self._agree("Barrier", always=True)
+
+    @_named
+    def allgather(self, value: Any) -> list[Any]:
+        """Return every rank's small Python object, in rank order."""
+        if self.size == 1:
+            return [value]
+        with self.together("allgather"):
+            packed = pickle.dumps(value)
+        everyones = self._channel.allgather(packed)
+        received = sum(map(len, everyones)) - len(packed)
+        traffic.record(
+            "Allgather", self.size, len(packed) * (self.size - 1), received, self.size - 1
+        )
+        return [pickle.loads(each) for each in everyones]
+
+    @_named
+    def bcast(self, value: Any, root: int = 0) -> Any:
+        """Return the small Python object of ``root``."""
+        root = checked_rank(root, self.size, "root")
+        if self.size == 1:
+            return value
+        with self.together("bcast", root):
+            packed = pickle.dumps(value) if self.rank == root else None
+        packed = self._channel.bcast(packed, root)
+        sizes = (len(packed) * (self.size - 1), 0) if self.rank == root else (0, len(packed))
+        traffic.record("Bcast", self.size, *sizes)
+        return value if self.rank == root else pickle.loads(packed)
+
+    def _lengths(self, length: int, *facts: Any) -> list[int]:
+        """Return every rank's ``length``."""
+        lengths = np.full(self.size, length, np.int64)
+        if self.size > 1:
+            self._agree(facts)
+            self._channel.Allgather(MPI.IN_PLACE, lengths)
+            traffic.record("Allgather", self.size, *[8 * (self.size - 1)] * 2, self.size - 1)
+        return lengths.tolist()
+
+    def _transfer(
+        self, transfer: Exchange | Assembly, source: Buffer, shape: tuple[int, ...], *facts: Any
+    ) -> Buffer:
+        """Allocate a result of ``shape``, agree, and run the transfer into it."""
+        if self.size == 1:
+            return dense_copy(source)
+        error = None
+        try:
+            target = empty_beside(source, shape)
+            staged = transfer.stage(source, target)
+        except Exception as caught:
+            error = caught
+        is_contiguous = self._agree(facts, is_dense(source), error)
+        transfer.run(self._channel, source, target, staged, is_contiguous)
+        return target
+
+    @_named
+    def Bcast(self, data: Any, root: int = 0) -> None:
+        """Overwrite ``data`` with that of ``root``."""
+        root = checked_rank(root, self.size, "root")
+        buffer = as_buffer(data, writing=self.rank != root)
+        if self.size == 1:
+            return
+        whole = Boxes([(0, whole_box(buffer))])
+        in_place = isinstance(buffer, np.ndarray) and is_dense(buffer)
+        with self.together("Bcast", dtype_of(buffer), tuple(buffer.shape), root):
+            wire = buffer.reshape(-1) if in_place else whole.packed(buffer)
+        broadcast(self._channel, wire, root)
+        if self.rank != root and not in_place:
+            whole.unpack(wire, buffer)
+
+    def _reduce(self, collective: Callable[..., None], data: Any, op: Any) -> Any:
+        buffer, combine, error = as_buffer(data), as_combine(op), None
+        try:
+            result = dense_copy(buffer)
+            wire = reductions.on_wire(result, combine)
+        except Exception as caught:
+            error = caught
+        facts = collective.__name__, dtype_of(buffer), tuple(buffer.shape), fingerprint(combine)
+        self._agree(facts, error=error)
+        if self.size > 1:
+            collective(self._channel, wire, combine)
+            if not isinstance(result, np.ndarray):
+                copy_into(result, wire.reshape(result.shape))
+        return like_given(result, data)
+
+    @_named
+    def Allreduce(self, data: Any, op: Any = "sum") -> Any:
+        """Return the elementwise combination of all ranks' data, with the same bits on each.
+
+        ``op`` is "sum", "prod", "max", "min", "land", "lor", "band", "bor", the mpi4py operator of
+        that name, or an associative function of two NumPy arrays. It acts as NumPy's ufunc does.
+        """
+        return self._reduce(reductions.allreduce, data, op)
+
+    @_named
+    def Exscan(self, data: Any, op: Any = "sum") -> Any:
+        """Return the combination of the earlier ranks' data, and None on rank 0."""
+        result = self._reduce(reductions.exscan, data, op)
+        return result if self.rank else None
+
+    @_named
+    def Reduce_scatter(
+        self, data: Any, counts: Sequence[int] | None = None, axis: int = 0, op: Any = "sum"
+    ) -> Any:
+        """Combine all ranks' data, and return this rank's ``counts[rank]`` slices along ``axis``."""
+        buffer, combine = as_buffer(data), as_combine(op)
+        shape, axis = tuple(buffer.shape), normalize_axis_index(axis, buffer.ndim)
+        counts = checked_counts(counts, shape[axis], self.size)
+        if self.size == 1:
+            return like_given(dense_copy(buffer), data)
+        parts = Boxes(list(enumerate(slabs(shape, axis, counts))))
+        facts = dtype_of(buffer), shape, axis, fingerprint(counts), fingerprint(combine)
+        with self.together("Reduce_scatter", *facts):
+            reduction = reductions.ReduceScatter(parts, self.rank, buffer, combine)
+        return like_given(reduction.run(self._channel), data)
+
+    def _gather(self, data: Any, axis: int, root: int | None) -> Any:
+        buffer = as_buffer(data)
+        axis = normalize_axis_index(axis, buffer.ndim)
+        facts = "gather", axis, root, *_section(buffer, axis)
+        lengths = self._lengths(buffer.shape[axis], *facts)
+        shape = resized(tuple(buffer.shape), axis, sum(lengths))
+        own = whole_box(buffer) if math.prod(buffer.shape) else None
+        assembly = Assembly(occupied(slabs(shape, axis, lengths)), own, self.rank, root)
+        receives = root in (None, self.rank)
+        result = self._transfer(assembly, buffer, shape if receives else (0,), *facts)
+        return like_given(result, data) if receives else None
+
+    @_named
+    def Allgatherv(self, data: Any, axis: int = 0) -> Any:
+        """Return all ranks' data joined along ``axis``, on which their lengths may differ."""
+        return self._gather(data, axis, None)
+
+    @_named
+    def Gatherv(self, data: Any, axis: int = 0, root: int = 0) -> Any:
+        """Return all ranks' data joined along ``axis`` on ``root``, and None elsewhere."""
+        return self._gather(data, axis, checked_rank(root, self.size, "root"))
+
+    @_named
+    def Scatterv(
+        self, data: Any, counts: Sequence[int] | None = None, axis: int = 0, root: int = 0
+    ) -> Any:
+        """Return this rank's ``counts[rank]`` slices of the data of ``root``.
+
+        The other ranks may pass None as ``data``. The result is in host memory unless they pass
+        some tensor on their GPU.
+        """
+        root, header = checked_rank(root, self.size, "root"), None
+        with self.together("Scatterv", axis, root):
+            if self.rank == root:
+                buffer = as_buffer(data)
+                axis = normalize_axis_index(axis, buffer.ndim)
+                counts = checked_counts(counts, buffer.shape[axis], self.size)
+                is_array = isinstance(data, np.ndarray)
+                header = tuple(buffer.shape), dtype_of(buffer), axis, counts, is_array
+        shape, dtype, axis, counts, is_array = self.bcast(header, root)
+        if self.rank != root:
+            buffer = empty_beside(np.empty(0) if data is None else as_buffer(data), (0,), dtype)
+        parts, own = (
+            Boxes(list(enumerate(slabs(shape, axis, counts)))),
+            resized(shape, axis, counts[self.rank]),
+        )
+        with self.together("Scatterv"):
+            wire = parts.packed(buffer) if self.rank == root else wire_buffer(buffer, 0)
+            mine = wire_buffer(buffer, math.prod(own))
+            result = (
+                mine.reshape(own) if isinstance(mine, np.ndarray) else empty_beside(buffer, own)
+            )
+        scatter(self._channel, parts, wire, mine, root)
+        if not isinstance(mine, np.ndarray):
+            copy_into(result, mine.reshape(own))
+        return result if is_array or not isinstance(result, np.ndarray) else tensor_view(result)
+
+    def _all_to_all(
+        self,
+        buffer: Buffer,
+        outgoing: list[Box],
+        axis: int,
+        shape: tuple[int, ...],
+        lengths: list[int],
+    ) -> Buffer:
+        incoming, me = slabs(shape, axis, lengths), self.rank
+        kept = outgoing[me], incoming[me]
+        exchange = Exchange("Alltoallw", kept, occupied(outgoing, me), occupied(incoming, me))
+        return self._transfer(exchange, buffer, shape, "Alltoallw")
+
+    @_named
+    def Alltoallv(
+        self, data: Any, counts: Sequence[int], axis: int = 0, incoming: Sequence[int] | None = None
+    ) -> tuple[Any, list[int]]:
+        """Send the next ``counts[r]`` slices along ``axis`` to each rank ``r``.
+
+        Returns the slices received, in rank order, and how many came from each rank. If those
+        numbers are known from an earlier exchange, passing them as ``incoming`` saves a call.
+        """
+        buffer = as_buffer(data)
+        axis = normalize_axis_index(axis, buffer.ndim)
+        with self.together("Alltoallv", axis, incoming is None, *_section(buffer, axis)):
+            counts = checked_counts(counts, buffer.shape[axis], self.size)
+        numbers = np.array(counts if incoming is None else incoming, np.int64)
+        if incoming is None and self.size > 1:
+            self._channel.Alltoall(MPI.IN_PLACE, numbers)
+            traffic.record("Alltoall", self.size, *[8 * (self.size - 1)] * 2, self.size - 1)
+        lengths, shape = numbers.tolist(), tuple(buffer.shape)
+        outgoing = slabs(shape, axis, counts)
+        result = self._all_to_all(
+            buffer, outgoing, axis, resized(shape, axis, sum(lengths)), lengths
+        )
+        return like_given(result, data), lengths
+
+    @_named
+    def Alltoallw(
+        self, data: Any, cut_axis: int, join_axis: int, counts: Sequence[int] | None = None
+    ) -> Any:
+        """Send each rank its ``counts[r]`` slices along ``cut_axis``; join along ``join_axis``."""
+        buffer = as_buffer(data)
+        shape = tuple(buffer.shape)
+        cut, join = (normalize_axis_index(axis, buffer.ndim) for axis in (cut_axis, join_axis))
+        if cut == join:
+            raise ValueError(f"cut_axis and join_axis are both {cut}; use Alltoallv for that")
+        counts = checked_counts(counts, shape[cut], self.size)
+        facts = "Alltoallw", cut, join, fingerprint(counts), *_section(buffer, join)
+        lengths = self._lengths(shape[join], *facts)
+        joined = resized(resized(shape, cut, counts[self.rank]), join, sum(lengths))
+        return like_given(
+            self._all_to_all(buffer, slabs(shape, cut, counts), join, joined, lengths), data
+        )
+
+    @_named
+    def Send(self, data: Any, dest: int, tag: int = 0) -> None:
+        """Send the elements of ``data``, in C order, to a rank that calls :meth:`Recv`."""
+        messages.exchange(self._channel, tag, send=(as_buffer(data), dest))
+
+    @_named
+    def Recv(self, data: Any, source: int, tag: int = 0) -> None:
+        """Fill ``data``, which must have the size and dtype of what ``source`` sends."""
+        messages.exchange(self._channel, tag, receive=(as_buffer(data, writing=True), source))
+
+    @_named
+    def Sendrecv(self, data: Any, dest: int, into: Any, source: int, tag: int = 0) -> None:
+        """Do :meth:`Send` and :meth:`Recv` at once, so that a ring of ranks cannot block."""
+        receive = as_buffer(into, writing=True), source
+        messages.exchange(self._channel, tag, (as_buffer(data), dest), receive)

@@ -1,0 +1,106 @@
+"""A communicator's private channels, its agreement step and their lifetime."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, Self
+
+from .agreement import Agreement
+from .library import MPI
+from .shutdown import live_agreements, take_leave
+
+_CACHED_GROUPS = 64
+
+
+@cache
+def _wrapper_key() -> int:
+    return MPI.Comm.Create_keyval(delete_fn=lambda _, __, context: context._close())
+
+
+class Context:
+    """The ranks of an mpi4py communicator, with a duplicate of it for this package's traffic."""
+
+    handle: MPI.Intracomm
+    rank: int
+    size: int
+    _channel: MPI.Intracomm
+    _agreement: Agreement
+    _groups: dict[Hashable, MPI.Intracomm]
+
+    def __new__(cls, handle: MPI.Intracomm = MPI.COMM_WORLD) -> Self:
+        if isinstance(handle, cls):
+            return handle
+        if not isinstance(handle, MPI.Comm) or handle == MPI.COMM_NULL or handle.Is_inter():
+            raise TypeError(f"expected a live mpi4py intracommunicator, but got {handle!r}")
+        if (known := handle.Get_attr(_wrapper_key())) is not None:
+            return known  # type: ignore[return-value]
+        self = super().__new__(cls)
+        self.handle, self.rank, self.size = handle, handle.rank, handle.size
+        self._channel = handle.Dup() if self.size > 1 else MPI.COMM_SELF
+        self._agreement = Agreement(self._channel)
+        self._groups = {}
+        if self.size > 1:
+            live_agreements.append(self._agreement)
+        handle.Set_attr(_wrapper_key(), self)
+        return self
+
+    def __repr__(self) -> str:
+        return f"Communicator(rank={self.rank}, size={self.size})"
+
+    def __deepcopy__(self, memo: dict) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple:
+        if self.handle not in (MPI.COMM_WORLD, MPI.COMM_SELF):
+            raise TypeError("only the world's communicator can be pickled")
+        return type(self), (self.handle,)
+
+    def _close(self) -> None:
+        if self._agreement in live_agreements:
+            take_leave([self._agreement], "it has been freed")
+            for channel in (*self._groups.values(), self._channel):
+                channel.free()
+            self._groups.clear()
+
+    def _agree(
+        self,
+        facts: Hashable,
+        is_contiguous: bool = False,
+        error: BaseException | None = None,
+        always: bool = False,
+    ) -> bool:
+        """Take the agreement step; see :meth:`Agreement.agree`. One rank has nothing to agree."""
+        if self.size > 1:
+            return self._agreement.agree(facts, is_contiguous, error, always)
+        if error is not None:
+            raise error
+        return is_contiguous
+
+    @contextmanager
+    def together(self, *facts: Hashable) -> Iterator[None]:
+        """Run local work, and raise on all ranks what it raises on any.
+
+        Collective on leaving the block, which must hold no collective call itself. ``facts`` are
+        plain values that must be equal on all ranks.
+        """
+        error = None
+        try:
+            yield
+        except Exception as caught:
+            error = caught
+        self._agree(facts, error=error, always=True)
+
+    def _group(self, key: Hashable, members: Sequence[int] | None) -> MPI.Intracomm:
+        """Return the channel of this rank's group, which ``key`` names on all ranks.
+
+        Collective the first time, so it follows an agreement step. A rank in no group passes None.
+        """
+        if key not in self._groups:
+            if len(self._groups) >= _CACHED_GROUPS:
+                self._groups.pop(next(iter(self._groups))).free()
+            color, order = (members[0], members.index(self.rank)) if members else (MPI.UNDEFINED, 0)
+            self._groups[key] = MPI.Intracomm(self._channel.Split(color, order))
+        return self._groups[key]
+
+    def _fingerprint(self) -> Any:
+        return f"communicator of {self.size}"

@@ -1,0 +1,110 @@
+"""Turn the ranks' accounts of a failed agreement into one error for all of them."""
+
+import pickle
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+_GATHERS = ("numpy", "asarray", "tolist", "array_str", "resplit")
+_SHOWN_GROUPS = 8
+
+
+class MismatchError(RuntimeError):
+    """The ranks of a communicator were not doing the same thing."""
+
+
+class Account(NamedTuple):
+    """What one rank was doing when the agreement failed."""
+
+    name: str
+    written: str
+    meaning: str
+    facts: str
+    line: str
+    error: bytes | None = None
+    failures: int = 0
+    last_failure: str = ""
+
+
+EXITING = Account("exit", "reached the end of the program, exited or finalized MPI", "exit", "", "")
+
+
+def portable(error: BaseException) -> bytes:
+    """Return the error in a form that other ranks can raise."""
+    if isinstance(error, MemoryError):
+        error = MemoryError(f"could not allocate a buffer: {error}. Use more ranks or less data")
+    try:
+        pickle.loads(packed := pickle.dumps(error))
+    except Exception:  # a class of the user's that cannot be rebuilt: keep its built-in base
+        base = next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
+        packed = pickle.dumps(base(f"{type(error).__name__}: {error}"))
+    return packed
+
+
+def name_ranks(ranks: Sequence[int]) -> str:
+    """Return "rank 2" or "ranks 0, 1, 4-9"."""
+    parts = []
+    for _, pairs in groupby(enumerate(ranks), lambda pair: pair[1] - pair[0]):
+        run = [str(rank) for _, rank in pairs]
+        parts += [f"{run[0]}-{run[-1]}"] if len(run) > 3 else run
+    listed = ", ".join(parts[:12]) + (", ..." if len(parts) > 12 else "")
+    return f"rank {listed}" if len(ranks) == 1 else f"ranks {listed}"
+
+
+def _shared_failure(accounts: Sequence[Account]) -> BaseException:
+    failed = [rank for rank, account in enumerate(accounts) if account.error]
+    first = accounts[failed[0]]
+    error = pickle.loads(first.error or b"")
+    origin = f"on {name_ranks(failed)}, in {first.name} at {first.line}"
+    if error.args == (str(error),):
+        error.args = (f"{error} ({origin})",)
+    else:
+        error.add_note(f"Raised {origin}.")
+    return error
+
+
+def _advice(accounts: Sequence[Account]) -> str:
+    names = {account.name for account in accounts}
+    if len({account.failures for account in accounts}) > 1:
+        return (
+            "A rank that catches an error alone may skip collective calls. Let the error end the "
+            "job, or make all ranks decide together (comm.allgather) and take the same branch."
+        )
+    if len(names) == 1:
+        return "Give the call the same shapes, dtypes, layouts and arguments on every rank."
+    advice = "Every rank must make the same collective calls in the same order"
+    if EXITING.name in names:
+        advice += ", so none may leave early or loop more often than the others"
+    if names.intersection(_GATHERS):
+        advice += (
+            ". To get an array on one rank, call x.numpy(root=0) on all ranks, "
+            "outside `if rank == 0:`"
+        )
+    return advice + "."
+
+
+def _mismatch(accounts: Sequence[Account]) -> MismatchError:
+    show_facts = len({account.meaning for account in accounts}) == 1
+    groups: dict[str, list[int]] = {}
+    for rank, account in enumerate(accounts):
+        text = account.written + (f" at {account.line}" if account.line else "")
+        if show_facts and account.facts and account.facts not in account.written:
+            text += f", exchanging {account.facts}"
+        if account.failures:
+            text += f", after it caught {account.last_failure}"
+        if account.error:
+            text += f", where it raised {pickle.loads(account.error)!r}"
+        groups.setdefault(text, []).append(rank)
+    lines = [f"  {name_ranks(ranks)}: {text}" for text, ranks in groups.items()]
+    if len(lines) > _SHOWN_GROUPS:
+        lines[_SHOWN_GROUPS:] = [f"  and {len(lines) - _SHOWN_GROUPS} more groups of ranks"]
+    return MismatchError(
+        "\n".join(["the ranks disagree about what to do:", *lines, _advice(accounts)])
+    )
+
+
+def verdict(accounts: Sequence[Account]) -> BaseException | None:
+    """Return the error that all ranks raise, or None if they only spelled one call differently."""
+    if len({(account.meaning, account.facts, account.failures) for account in accounts}) > 1:
+        return _mismatch(accounts)
+    return _shared_failure(accounts) if any(account.error for account in accounts) else None

@@ -1,0 +1,70 @@
+"""A bounded pool of large host buffers.
+
+Touching fresh pages costs more than filling a buffer that was used before.
+"""
+
+import math
+import os
+import sys
+import threading
+
+import numpy as np
+
+from .node import node
+from .settings import settings
+
+SMALLEST_POOLED = 2**19
+
+_blocks: list[np.ndarray] = []  # least recently used first
+_lock = threading.Lock()
+
+
+def _capacity() -> int:
+    if settings.pool_mb is not None:
+        return settings.pool_mb * 2**20
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return min(2**29, memory // node.size // 16)
+
+
+def _references(blocks: list[np.ndarray], index: int) -> int:
+    return sys.getrefcount(blocks[index])
+
+
+# Every NumPy view and torch tensor of a block keeps a reference to it, so the count tells its use.
+_IDLE = _references([np.empty(0)], 0)
+
+
+def _take(nbytes: int) -> np.ndarray:
+    idle = [i for i in range(len(_blocks)) if _references(_blocks, i) == _IDLE]
+    for i in reversed(idle):
+        if nbytes <= _blocks[i].size <= nbytes + nbytes // 8:
+            _blocks.append(_blocks.pop(i))
+            return _blocks[-1]
+    capacity = _capacity()
+    excess = sum(block.size for block in _blocks) + nbytes - capacity
+    for dropped, i in enumerate(idle):
+        if excess > 0:
+            excess -= _blocks.pop(i - dropped).size
+    try:
+        block = np.empty(nbytes, np.uint8)
+    except MemoryError:
+        _blocks.clear()
+        block = np.empty(nbytes, np.uint8)
+    if excess <= 0:
+        _blocks.append(block)
+    return block
+
+
+def empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Return an uninitialised C-ordered array, in used memory if some is idle."""
+    nbytes = math.prod(shape) * dtype.itemsize
+    if nbytes < SMALLEST_POOLED:
+        return np.empty(shape, dtype)
+    with _lock:
+        return np.ndarray(shape, dtype, _take(nbytes))
+
+
+def release() -> None:
+    """Give idle buffers back to the system."""
+    with _lock:
+        _blocks.clear()

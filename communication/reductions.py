@@ -1,0 +1,128 @@
+"""Reductions and scans over the ranks of a channel, for any dtype and any local kernel.
+
+MPI's own operators serve only sums and products of native types: they lose NaN in a maximum,
+saturate small integers and lack float16. Everything else runs the local kernel inside the
+collective, in rank order, so that every rank gets the same bits.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from . import traffic
+from .boxes import Boxes
+from .buffers import Buffer, copy_into, dtype_of, empty_beside, is_dense, whole_box
+from .datatypes import record_type
+from .library import MPI
+from .settings import settings
+from .staging import exposed
+
+# Takes the values of earlier and of later ranks, as flat arrays, and must be associative.
+Combine = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+_REAL = {
+    "float32": MPI.FLOAT,
+    "float64": MPI.DOUBLE,
+    "int32": MPI.INT32_T,
+    "int64": MPI.INT64_T,
+    "uint32": MPI.UINT32_T,
+    "uint64": MPI.UINT64_T,
+}
+_COMPLEX = {"complex64": MPI.C_FLOAT_COMPLEX, "complex128": MPI.C_DOUBLE_COMPLEX}
+_NATIVE: dict[tuple[Any, np.dtype], tuple[MPI.Op, MPI.Datatype]] = {
+    (combine, np.dtype(name)): (op, datatype)
+    for combine, op, types in ((np.add, MPI.SUM, _REAL | _COMPLEX), (np.multiply, MPI.PROD, _REAL))
+    for name, datatype in types.items()
+}
+_running: list[Any] = [None, None]  # the kernel and dtype of the reduction in progress
+
+
+def _call_kernel(earlier: Any, later: Any, _: MPI.Datatype) -> None:
+    combine, dtype = _running
+    result = np.frombuffer(later, dtype)
+    with np.errstate(all="ignore"):  # an exception cannot leave an MPI callback
+        result[...] = combine(np.frombuffer(earlier, dtype), result)
+
+
+@cache
+def _kernel_op() -> MPI.Op:
+    """Return the one operator for all kernels; mpi4py can create only a few."""
+    return MPI.Op.Create(_call_kernel, commute=False)
+
+
+def is_native(combine: Combine, dtype: np.dtype) -> bool:
+    """Return whether MPI does this reduction itself, which lets it work on device memory."""
+    return (combine, dtype) in _NATIVE
+
+
+def _operator(combine: Combine, dtype: np.dtype) -> tuple[MPI.Op, MPI.Datatype]:
+    if native := _NATIVE.get((combine, dtype)):
+        return native
+    _running[:] = combine, dtype
+    return _kernel_op(), record_type(dtype.itemsize)
+
+
+def on_wire(buffer: Buffer, combine: Combine) -> Buffer:
+    """Return a flat, dense form of ``buffer`` to reduce: its own memory where that will do."""
+    if isinstance(buffer, np.ndarray) and is_dense(buffer):
+        return buffer.reshape(-1)
+    whole = Boxes([(0, whole_box(buffer))])
+    return whole.packed(buffer, on_host=not is_native(combine, dtype_of(buffer)))
+
+
+def _in_place(call: str, channel: MPI.Intracomm, wire: Buffer, combine: Combine) -> None:
+    op, datatype = _operator(combine, dtype_of(wire))
+    limit, length, collective = settings.count_limit, len(wire), getattr(channel, call)
+    for start in range(0, length, limit):
+        part = wire if length <= limit else wire[start : start + limit]
+        collective(MPI.IN_PLACE, [exposed(part), len(part), datatype], op)
+    if traffic.active:
+        traffic.record(call, channel.size, wire.nbytes, wire.nbytes)
+
+
+def allreduce(channel: MPI.Intracomm, wire: Buffer, combine: Combine) -> None:
+    """Replace a flat wire buffer by the combination of all ranks' buffers."""
+    _in_place("Allreduce", channel, wire, combine)
+
+
+def exscan(channel: MPI.Intracomm, wire: Buffer, combine: Combine) -> None:
+    """Replace a flat wire buffer by the combination of earlier ranks'; undefined on the first."""
+    _in_place("Exscan", channel, wire, combine)
+
+
+class ReduceScatter:
+    """Combine the ranks' buffers, and leave each rank with its own box of the result.
+
+    Creating one allocates, so it comes before the agreement step, and ``run`` after it.
+    """
+
+    def __init__(self, parts: Boxes, rank: int, buffer: Buffer, combine: Combine) -> None:
+        self.parts, self.rank, self.combine = parts, rank, combine
+        self.result = empty_beside(buffer, parts.shapes[rank])
+        self.incoming = on_wire(self.result, combine)
+        if isinstance(buffer, np.ndarray) and parts.lie_packed_in(buffer):
+            self.outgoing = buffer.reshape(-1)
+        else:
+            self.outgoing = parts.packed(buffer, on_host=not is_native(combine, dtype_of(buffer)))
+
+    def run(self, channel: MPI.Intracomm) -> Buffer:
+        """Return this rank's box."""
+        op, datatype = _operator(self.combine, dtype_of(self.result))
+        limit, rank, total = settings.count_limit, self.rank, self.parts.total
+        cuts = np.array([*self.parts.starts, total])
+        for start in range(0, total, limit):
+            clipped = cuts.clip(start, start + limit)
+            shares = np.diff(clipped).tolist()
+            part = self.outgoing[start : min(start + limit, total)]
+            first = max(int(clipped[rank] - cuts[rank]), 0)
+            mine = exposed(self.incoming[first:]) if shares[rank] else bytearray(1)
+            message = [exposed(part), len(part), datatype]
+            channel.Reduce_scatter(message, [mine, shares[rank], datatype], shares, op)
+        if not isinstance(self.result, np.ndarray):
+            copy_into(self.result, self.incoming.reshape(self.result.shape))
+        own, others = self.result.nbytes, channel.size - 1
+        sent = total * self.result.itemsize - own
+        traffic.record("Reduce_scatter", channel.size, sent, own * others, others)
+        return self.result

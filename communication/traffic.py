@@ -1,0 +1,78 @@
+"""A record of what this rank sends and receives."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .calls import call_name
+
+
+class Event(NamedTuple):
+    """One MPI call that moved data, as this rank saw it. Bytes count payload between ranks."""
+
+    call: str
+    operation: str
+    group_size: int
+    bytes_sent: int
+    bytes_received: int
+    messages: int
+
+
+@dataclass
+class Trace:
+    """The MPI traffic of this rank inside a ``with trace()`` block. Prints as a table."""
+
+    events: list[Event] = field(default_factory=list)
+    agreements: int = 0
+
+    @property
+    def collectives(self) -> list[str]:
+        """The names of the MPI calls that moved data, in order."""
+        return [event.call for event in self.events]
+
+    @property
+    def bytes_sent(self) -> int:
+        """The bytes that this rank sent to others."""
+        return sum(event.bytes_sent for event in self.events)
+
+    @property
+    def bytes_received(self) -> int:
+        """The bytes that this rank received from others."""
+        return sum(event.bytes_received for event in self.events)
+
+    @property
+    def messages(self) -> int:
+        """How many ranks this one addressed, summed over calls. A reduction counts once."""
+        return sum(event.messages for event in self.events)
+
+    def __str__(self) -> str:
+        groups: dict[tuple[str, str], Trace] = {}
+        for event in self.events:
+            groups.setdefault((event.operation, event.call), Trace()).events.append(event)
+        row = "{:<20}{:<16}{:>7}{:>16}{:>16}".format
+        lines = [row("operation", "MPI call", "calls", "bytes sent", "bytes received")]
+        for names, part in [*groups.items(), (("total", ""), self)]:
+            sent, received = f"{part.bytes_sent:,}", f"{part.bytes_received:,}"
+            lines.append(row(*names, len(part.events), sent, received))
+        return "\n".join([*lines, f"agreement steps: {self.agreements}"])
+
+
+active: list[Trace] = []
+
+
+@contextmanager
+def trace() -> Iterator[Trace]:
+    """Record this rank's MPI traffic. Local, and blocks may be nested."""
+    mine = Trace()
+    active.append(mine)
+    try:
+        yield mine
+    finally:
+        active[:] = [other for other in active if other is not mine]
+
+
+def record(call: str, group_size: int, sent: int, received: int, messages: int = 1) -> None:
+    """Add an MPI call to every open trace."""
+    for open_trace in active:
+        open_trace.events.append(Event(call, call_name(), group_size, sent, received, messages))
