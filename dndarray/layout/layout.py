@@ -1,0 +1,251 @@
+"""Which box of a global array each rank holds."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from itertools import pairwise
+from typing import Self
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from .cuts import Cuts, even_cuts, owner, sliced_cuts
+from .grid import Grid, line
+from .picture import picture
+
+Box = tuple[slice, ...]
+Shape = tuple[int, ...]
+Orders = tuple[tuple[int, ...], ...]
+
+_interned: "WeakValueDictionary[tuple, Layout]" = WeakValueDictionary()
+
+
+class Layout:
+    """Cut points per axis, and a table from rank to cell. Equal layouts are one object.
+
+    The table comes from a grid of ranks: ``orders[axis]`` lists the grid axes that cut an array
+    axis, major first. Along the ``partial`` grid axes the pieces are terms of a sum, and along the
+    remaining ones they are replicas. Ranks outside the grid hold nothing.
+
+    ``print(layout)`` draws who holds what.
+    """
+
+    cuts: tuple[Cuts, ...]
+    grid: Grid
+    orders: Orders
+    partial: tuple[int, ...]
+    shape: Shape
+    ndim: int
+    size: int
+
+    def __new__(
+        cls, cuts: tuple[Cuts, ...], grid: Grid, orders: Orders, partial: tuple[int, ...] = ()
+    ) -> Self:
+        key = (cuts, grid, orders, partial)
+        if (known := _interned.get(key)) is not None:
+            return known  # type: ignore[return-value]
+        self = _interned[key] = super().__new__(cls)
+        self.cuts, self.grid, self.orders, self.partial = key
+        self.shape = tuple(points[-1] for points in cuts)
+        self.ndim, self.size = len(cuts), math.prod(self.shape)
+        return self
+
+    def __reduce__(self) -> tuple:
+        return Layout, (self.cuts, self.grid, self.orders, self.partial)
+
+    @cached_property
+    def _text(self) -> str:
+        text = f"shape={self.shape}, split={self.split}"
+        if self.grid is not line(self.grid.world) or self.partial:
+            text += f", {self.grid}, cut by {self.orders}"
+        if self.partial:
+            text += f", partial along {self.partial}"
+        if self is not self.balanced():
+            cuts = repr([self.cuts[axis] for axis in self.axes])
+            digest = hashlib.blake2b(cuts.encode(), digest_size=6).hexdigest()
+            text += f", cuts={cuts}" if len(cuts) < 80 else f", cuts #{digest}"
+        return f"Layout({text})"
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def __str__(self) -> str:
+        return f"{self._text}\n{picture(self.cuts, self.holders, self.grid.count(self.partial))}"
+
+    def _fingerprint(self) -> Self:
+        return self
+
+    @cached_property
+    def axes(self) -> tuple[int, ...]:
+        """The array axes that are split, also when into one piece."""
+        return tuple(axis for axis, order in enumerate(self.orders) if order)
+
+    @cached_property
+    def replica_axes(self) -> tuple[int, ...]:
+        """The grid axes along which ranks hold the same values."""
+        used = {*self.partial, *(g for order in self.orders for g in order)}
+        return tuple(g for g in range(len(self.grid.shape)) if g not in used)
+
+    @cached_property
+    def is_replicated(self) -> bool:
+        """Whether no axis is split and every rank holds all values."""
+        return not self.axes and not self.partial and self.grid.size == self.grid.world
+
+    @cached_property
+    def is_everywhere(self) -> bool:
+        """Whether every rank holds all values, as it does in any split over one rank."""
+        return self.grid.count(self.replica_axes) == self.grid.world
+
+    @cached_property
+    def split(self) -> int | tuple[int, ...] | None:
+        """One axis cut in rank order, None if replicated, and otherwise the split axes."""
+        if self.is_replicated:
+            return None
+        if len(self.axes) == 1 and not self.partial:
+            place = self.grid.position(self.orders[self.axes[0]])
+            if np.array_equal(place, np.arange(self.grid.world)) and self.grid.members.all():
+                return self.axes[0]
+        return self.axes
+
+    @cached_property
+    def largest_piece(self) -> int:
+        """The number of elements in the largest piece."""
+        return math.prod(max(b - a for a, b in pairwise(points)) for points in self.cuts)
+
+    @cached_property
+    def holders(self) -> np.ndarray:
+        """The ranks of each cell: indexed by its number along each axis, then by replica."""
+        order = [*(g for order in self.orders for g in order), *self.replica_axes, *self.partial]
+        counts = [len(points) - 1 for points in self.cuts]
+        return self.grid.ranks.transpose(order).reshape(*counts, -1)
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """Start and stop by rank and axis; zeros for ranks outside the grid."""
+        table = np.zeros((self.grid.world, self.ndim, 2), np.int64)
+        members = self.grid.members
+        for axis, (points, order) in enumerate(zip(self.cuts, self.orders, strict=True)):
+            cell = self.grid.position(order)[members]
+            table[members, axis] = np.array(points)[cell[:, None] + (0, 1)]
+        table.flags.writeable = False
+        return table
+
+    def box(self, rank: int) -> Box:
+        """Return the slices of the global array that ``rank`` holds."""
+        return tuple(slice(start, stop) for start, stop in self.bounds[rank].tolist())
+
+    def lshape(self, rank: int) -> Shape:
+        """Return the shape of the piece of ``rank``."""
+        return tuple(stop - start for start, stop in self.bounds[rank].tolist())
+
+    def is_first_replica(self, rank: int) -> bool:
+        """Return whether ``rank`` is the one that speaks for its piece, as in writing a file."""
+        coordinates = self.grid.coordinates[rank]
+        return bool(self.grid.members[rank]) and not coordinates[list(self.replica_axes)].any()
+
+    def parts(self, axis: int) -> int:
+        """Return the number of pieces along ``axis``."""
+        return len(self.cuts[axis]) - 1
+
+    def with_cuts(self, axis: int, cuts: Sequence[int]) -> "Layout":
+        """Return the layout with other cuts, and maybe another length, on one axis."""
+        if len(cuts) != len(self.cuts[axis]):
+            raise ValueError(f"axis {axis} has {self.parts(axis)} pieces, not {len(cuts) - 1}")
+        changed = (*self.cuts[:axis], tuple(map(int, cuts)), *self.cuts[axis + 1 :])
+        return Layout(changed, self.grid, self.orders, self.partial)
+
+    def resized(self, axis: int, length: int) -> "Layout":
+        """Return the layout with one axis of another length, cut evenly over the same ranks."""
+        return self.with_cuts(
+            axis, even_cuts(length, [self.grid.shape[g] for g in self.orders[axis]])
+        )
+
+    def balanced(self) -> "Layout":
+        """Return the layout with even cuts on every axis."""
+        return arranged(self.shape, self.grid, self.orders, self.partial)
+
+    def sliced(self, axis: int, chosen: range) -> "Layout":
+        """Return where the elements of an ascending range along ``axis`` lie."""
+        return self.with_cuts(axis, sliced_cuts(self.cuts[axis], chosen))
+
+    def selected(self, axis: int, index: int) -> "Layout":
+        """Return where the elements at ``index`` of ``axis`` lie, without that axis."""
+        grid = self.grid.restricted(self.orders[axis], owner(self.cuts[axis], index))
+        cuts, orders = (each[:axis] + each[axis + 1 :] for each in (self.cuts, self.orders))
+        return Layout(cuts, grid, orders, self.partial)  # type: ignore[arg-type]
+
+    def projected(
+        self, axes: Sequence[int | None], shape: Shape | None = None, summed: bool = False
+    ) -> "Layout":
+        """Return a layout whose axis ``i`` is cut like ``axes[i]`` of this one.
+
+        None gives a whole axis, of length ``shape[i]`` or else one. Ranks that differed only on
+        axes left out become replicas, or terms of a sum if ``summed``.
+        """
+        return _projected(self, tuple(axes), shape, summed)
+
+    def reduced(
+        self, axes: Sequence[int], keepdims: bool = False, summed: bool = False
+    ) -> "Layout":
+        """Return the layout of a reduction over ``axes``."""
+        kept = [None if axis in axes else axis for axis in range(self.ndim)]
+        return self.projected(
+            kept if keepdims else [a for a in kept if a is not None], None, summed
+        )
+
+    def resolved(self) -> "Layout":
+        """Return the layout in which the terms of a partial sum have become replicas."""
+        return Layout(self.cuts, self.grid, self.orders)
+
+    def whole_along(self, axes: Sequence[int]) -> "Layout | None":
+        """Return a layout that does not cut ``axes``, or None if there is no other axis to cut."""
+        orders = list(self.orders)
+        others = [axis for axis in range(self.ndim) if axis not in axes]
+        for axis in axes:
+            for g in orders[axis]:
+                if not others:
+                    return None
+                roomiest = max(others, key=lambda a: self.shape[a] / self.grid.count(orders[a]))
+                orders[roomiest] += (g,)
+            orders[axis] = ()
+        even = arranged(self.shape, self.grid, tuple(orders))
+        cuts = [(self if orders[a] == self.orders[a] else even).cuts[a] for a in range(self.ndim)]
+        return Layout(tuple(cuts), self.grid, even.orders)
+
+    def on(self, grid: Grid) -> "Layout":
+        """Return the same boxes on the same ranks in terms of ``grid`` if that is plain to do."""
+        if self.is_replicated and grid.size == grid.world:
+            return arranged(self.shape, grid, ((),) * self.ndim)
+        if isinstance(self.split, int) and grid.is_in_rank_order:
+            order = tuple(range(len(grid.shape)))
+            return Layout(self.cuts, grid, tuple(order if o else () for o in self.orders))
+        return self
+
+
+@lru_cache(maxsize=1024)
+def arranged(shape: Shape, grid: Grid, orders: Orders, partial: tuple[int, ...] = ()) -> Layout:
+    """Return the layout with even cuts for the given grid axes per array axis."""
+    levels = ([grid.shape[g] for g in order] for order in orders)
+    return Layout(tuple(map(even_cuts, map(int, shape), levels)), grid, orders, partial)
+
+
+@lru_cache(maxsize=1024)
+def split_layout(shape: Shape, split: int | None, world: int) -> Layout:
+    """Return even pieces in rank order along ``split``, or the replicated layout for None."""
+    return arranged(shape, line(world), tuple((0,) * (axis == split) for axis in range(len(shape))))
+
+
+@lru_cache(maxsize=4096)
+def _projected(
+    layout: Layout, axes: tuple[int | None, ...], shape: Shape | None, summed: bool
+) -> Layout:
+    cuts = tuple(
+        (0, int(shape[i]) if shape else 1) if axis is None else layout.cuts[axis]
+        for i, axis in enumerate(axes)
+    )
+    orders = tuple(() if axis is None else layout.orders[axis] for axis in axes)
+    dropped = [
+        g for axis in layout.axes if summed and axis not in axes for g in layout.orders[axis]
+    ]
+    return Layout(cuts, layout.grid, orders, tuple(sorted([*layout.partial, *dropped])))

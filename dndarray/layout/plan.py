@@ -1,0 +1,143 @@
+"""The one planner: from the boxes that ranks hold and want to one rank's messages.
+
+Boxes come as a table of bounds, indexed by rank, axis and (start, stop). A rank's plan takes a few
+array operations over the ranks, and the choice of MPI call reads global facts alone.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from .layout import Box, Layout
+
+LOCAL, BCAST, GATHER, ALL_TO_ALL, MESSAGES = "", "Bcast", "Allgatherv", "Alltoallw", "Isend/Irecv"
+
+
+class Route(NamedTuple):
+    """The MPI call of a move, and the grid axes that its groups lie along (None: all ranks)."""
+
+    call: str
+    axes: tuple[int, ...] | None = None
+
+
+class Plan(NamedTuple):
+    """One rank's share of a move. Boxes count from the corner of its own pieces."""
+
+    kept: tuple[Box, Box] | None
+    sends: list[tuple[int, Box]]
+    receives: list[tuple[int, Box]]
+
+
+def volumes(bounds: np.ndarray) -> np.ndarray:
+    """Return the number of elements in each box."""
+    return np.maximum(bounds[..., 1] - bounds[..., 0], 0).prod(axis=-1)
+
+
+def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return the common boxes of two tables of bounds, or of one box and a table."""
+    common = np.minimum(first, second)
+    common[..., 0] = np.maximum(first[..., 0], second[..., 0])
+    return common
+
+
+def covers(held: np.ndarray, wanted: np.ndarray) -> bool:
+    """Return whether every rank holds all that it wants."""
+    return np.array_equal(volumes(overlaps(held, wanted)), volumes(wanted))
+
+
+def as_box(bounds: np.ndarray) -> Box:
+    """Return the slices of one box."""
+    return tuple(slice(start, stop) for start, stop in bounds.tolist())
+
+
+def replica_choice(source: Layout) -> np.ndarray:
+    """Return which replica each rank is and reads from, so that a move stays within its plane.
+
+    Terms of a partial sum count as replicas: each term moves by itself.
+    """
+    grid, axes = source.grid, (*source.replica_axes, *source.partial)
+    return np.where(grid.members, grid.position(axes), np.arange(grid.world) % grid.count(axes))
+
+
+def _by_rank(common: np.ndarray, corner: np.ndarray, chosen: np.ndarray) -> list[tuple[int, Box]]:
+    ranks = np.flatnonzero(chosen & (common[..., 1] > common[..., 0]).all(axis=-1))
+    relative = common[ranks] - corner[:, :1]
+    per_axis = (map(slice, *relative[:, axis].T.tolist()) for axis in range(len(corner)))
+    return list(zip(ranks.tolist(), zip(*per_axis, strict=True), strict=True))
+
+
+def plan_boxes(held: np.ndarray, wanted: np.ndarray, replica: np.ndarray | None, rank: int) -> Plan:
+    """Return the plan of ``rank``. Ranks with the same ``replica`` number hold disjoint boxes."""
+    partners = np.ones(len(held), bool) if replica is None else replica == replica[rank]
+    sends = _by_rank(overlaps(held[rank], wanted), held[rank], partners)
+    receives = _by_rank(overlaps(wanted[rank], held), wanted[rank], partners)
+    mine = [box for side in (sends, receives) for peer, box in side if peer == rank]
+    sends, receives = ([pair for pair in side if pair[0] != rank] for side in (sends, receives))
+    return Plan((mine[0], mine[1]) if mine else None, sends, receives)
+
+
+def plan_move(source: Layout, target: Layout, rank: int) -> Plan:
+    """Return the plan of ``rank`` for a move between layouts of at least one dimension."""
+    return plan_boxes(source.bounds, target.bounds, replica_choice(source), rank)
+
+
+def _settled_axes(source: Layout, target: Layout) -> set[int]:
+    """Return the grid axes across which nothing has to travel."""
+    settled = {*source.replica_axes, *source.partial}
+    for axis in source.axes:
+        parts = 1
+        for old, new in zip(source.orders[axis], target.orders[axis], strict=False):
+            parts *= source.grid.shape[old]
+            levels = [
+                layout.cuts[axis][:: layout.parts(axis) // parts or 1]
+                for layout in (source, target)
+            ]
+            if old != new or levels[0] != levels[1]:
+                break
+            settled.add(old)
+    return settled
+
+
+@lru_cache(maxsize=2048)
+def route(source: Layout, target: Layout) -> Route:
+    """Return the cheapest call that moves an array between two layouts."""
+    grid = source.grid
+    if source.is_everywhere or covers(source.bounds, target.bounds):
+        return Route(LOCAL)
+    target = target.on(grid)
+    if target.grid is not grid:
+        if target.is_everywhere:
+            return Route(GATHER if source.holders[..., 0].size > 1 else BCAST)
+        turned = source.on(target.grid)
+        is_dense = turned.grid is target.grid and route(turned, target).call != MESSAGES
+        return Route(ALL_TO_ALL if is_dense else MESSAGES)
+    settled = _settled_axes(source, target)
+    active = tuple(g for g, n in enumerate(grid.shape) if n > 1 and g not in settled)
+    if set(active) <= set(target.replica_axes):
+        return Route(GATHER, active)
+    cutting = [{g: a for a in each.axes for g in each.orders[a]} for each in (source, target)]
+    if any(cutting[0][g] != cutting[1].get(g) for g in active):
+        return Route(ALL_TO_ALL, active)
+    return Route(MESSAGES)
+
+
+def plan_gather(
+    source: Layout, members: np.ndarray, whole: np.ndarray, replica: int
+) -> list[tuple[int, Box]]:
+    """Return the box that each of ``members`` adds to the box ``whole``, by its place among them."""
+    senders = replica_choice(source)[members] == replica
+    return _by_rank(overlaps(whole, source.bounds[members]), whole, senders)
+
+
+def moved_elements(source: Layout, target: Layout) -> tuple[np.ndarray, np.ndarray]:
+    """Return how many elements each rank sends and receives in a move."""
+    held, wanted, replica = source.bounds, target.bounds, replica_choice(source)
+    kept = volumes(overlaps(held, wanted))
+    if not replica.any():
+        return volumes(held) * target.holders.shape[-1] - kept, volumes(wanted) - kept
+    served = [
+        volumes(overlaps(box, wanted[replica == mine])).sum()
+        for box, mine in zip(held, replica, strict=True)
+    ]
+    return np.array(served) - kept, volumes(wanted) - kept
