@@ -1,0 +1,1 @@
+"""The array, its local kernels, and the few patterns that every operation is written on."""

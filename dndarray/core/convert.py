@@ -1,0 +1,112 @@
+"""Turn what users pass into arrays. Partial sums and stale copies are dealt with here."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from communication import MPI_WORLD
+from communication.buffers import device_copy, host_copy, plain_tensor
+
+from ..layout.layout import split_layout
+from .aliasing import View
+from .array import DNDarray, assemble
+from .home import Home
+from .operation import operations
+from .pieces import checked_dtype, replicated_home, wrap
+from .remap import resolved
+
+WEAK_SCALARS = frozenset({int, float, complex, bool})
+
+
+def holds_arrays(value: Any) -> bool:
+    """Return whether nested lists have a DNDarray somewhere, which NumPy would gather."""
+    if not isinstance(value, list | tuple):
+        return False
+    kinds = set(map(type, value))
+    return DNDarray in kinds or (
+        not kinds.isdisjoint((list, tuple)) and any(map(holds_arrays, value))
+    )
+
+
+def host_array(value: Any, dtype: Any = None) -> np.ndarray:
+    """Return data that is not distributed as a NumPy array that a piece can be a view of."""
+    if isinstance(value, torch.Tensor):
+        value = plain_tensor(value)
+        value = host_copy(value) if value.is_cuda else value.numpy()
+    if isinstance(value, np.ma.MaskedArray):
+        raise TypeError("masked arrays are not supported; pass data.filled(value) instead")
+    data = np.asarray(value, None if dtype is None else checked_dtype(dtype))
+    native = checked_dtype(data.dtype)
+    is_usable = data.dtype.isnative and data.flags.aligned
+    is_usable = is_usable and all(step >= 0 and step % data.itemsize == 0 for step in data.strides)
+    return data if is_usable else data.astype(native, order="C")
+
+
+def from_host(data: np.ndarray, like: DNDarray | Home | None = None) -> DNDarray:
+    """Return a replicated array to read, from data that is the same on every rank."""
+    comm, device = (MPI_WORLD, "cpu") if like is None else (like.comm, like.device)
+    home = replicated_home(data.shape, comm, device)
+    if home.on_torch:
+        return assemble(device_copy(data, device), home)
+    is_plain = data.flags.c_contiguous and data.flags.writeable
+    return assemble(data, home, None if is_plain else View(None, writeable=data.flags.writeable))
+
+
+def as_array(value: Any, like: DNDarray | None = None, partial: bool = False) -> DNDarray:
+    """Return ``value`` as an array to read, on the communicator and device of ``like``.
+
+    Other data becomes replicated. A partial sum is added up, unless ``partial`` allows it.
+    """
+    if type(value) is not DNDarray:
+        if holds_arrays(value):
+            return as_array(operations["stack"](value), like)
+        return from_host(host_array(value), like)
+    home = value._home
+    if value._storage is not None:
+        value._storage.check_readable()
+    if home.layout.partial and not partial:
+        value = resolved(value)
+    if like is None or (home.comm is like._home.comm and home.device == like._home.device):
+        return value
+    if value.ndim and home.device != like.device:
+        raise ValueError(
+            f"operands are on {home.device} and {like.device}; move one with to_device()"
+        )
+    if not value.layout.is_replicated:
+        raise ValueError(
+            f"operands are split over different communicators, of {home.comm.size} and "
+            f"{like.comm.size} ranks. Create them with the same comm="
+        )
+    return from_host(value._host, like)
+
+
+def anchor(values: Sequence[Any]) -> DNDarray | None:
+    """Return the operand whose communicator and device the others adopt."""
+    best = None
+    for value in values:
+        if type(value) is DNDarray:
+            if not value._home.layout.is_replicated:
+                return value
+            best = value if best is None or not best.ndim else best
+    return best
+
+
+def as_arrays(*values: Any) -> list[DNDarray]:
+    """Return all values as arrays on one communicator and device."""
+    values = tuple(as_array(value) if holds_arrays(value) else value for value in values)
+    like = anchor(values)
+    return [as_array(value, like) for value in values]
+
+
+def as_operands(*values: Any) -> list[Any]:
+    """Like :func:`as_arrays`, but Python numbers stay, so that they do not widen a dtype."""
+    arrays = iter(as_arrays(*(value for value in values if type(value) not in WEAK_SCALARS)))
+    return [value if type(value) in WEAK_SCALARS else next(arrays) for value in values]
+
+
+def result_of(data: Any, like: DNDarray) -> DNDarray:
+    """Return a replicated result from new host data that is the same on every rank."""
+    data = host_array(data)
+    return wrap(data, split_layout(data.shape, None, like.comm.size), like)

@@ -1,0 +1,199 @@
+"""The map pattern: line the operands' pieces up, and run one local kernel."""
+
+import cmath
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+
+from ..layout.broadcasting import common_layout, needed
+from ..layout.layout import Layout
+from . import kernels
+from .aliasing import Order
+from .array import DNDarray
+from .convert import WEAK_SCALARS, as_array, as_arrays, as_operands
+from .patches import run_in_patches, wants_patches
+from .pieces import allocate, wrap
+from .remap import aligned_piece, assign
+
+
+@cache
+def _no_elements(dtype: np.dtype) -> np.ndarray:
+    return np.empty(0, dtype)
+
+
+def _probe(operand: Any) -> Any:
+    """Return a stand-in on which NumPy finds dtypes and raises its errors, on every rank alike."""
+    return _no_elements(operand.dtype) if type(operand) is DNDarray else operand
+
+
+_needed = lru_cache(maxsize=4096)(needed)
+
+
+def lined_up(operand: Any, layout: Layout) -> Any:
+    """Return the piece of an operand that broadcasts against this rank's piece of ``layout``."""
+    if type(operand) is not DNDarray:
+        return operand
+    own = operand._home.layout
+    if own is layout or not own.ndim:
+        return operand._piece
+    return aligned_piece(operand, _needed(layout, own.shape))
+
+
+def _common_order(arrays: Sequence[DNDarray], layout: Layout) -> Order | None:
+    """Return the memory order that all operands of the result's shape share."""
+    orders = {x._order for x in arrays if x._view is None or x.shape == layout.shape}
+    return orders.pop() if len(orders) == 1 else None
+
+
+def map_elements(function: Callable[..., Any], *values: Any, **options: Any) -> DNDarray:
+    """Return ``function(*values, **options)`` for an elementwise NumPy function that copies."""
+    operands = as_operands(*values)
+    if not any(type(operand) is DNDarray for operand in operands):
+        operands = as_arrays(*values)
+    arrays = [operand for operand in operands if type(operand) is DNDarray]
+    layout = common_layout(tuple(x._home.layout for x in arrays))
+    dtype = function(*map(_probe, operands), **options).dtype
+    parts = [lined_up(operand, layout) for operand in operands]
+    if not layout.grid.members[arrays[0].comm.rank] or 0 in layout.lshape(arrays[0].comm.rank):
+        return allocate(layout, dtype, arrays[0])
+    return wrap(kernels.call(function, *parts, **options), layout, arrays[0])
+
+
+def _is_factor(value: Any) -> bool:
+    if type(value) is DNDarray:
+        return not value.ndim and not value.layout.partial and _is_factor(value.item())
+    return (type(value) in WEAK_SCALARS or isinstance(value, np.number)) and cmath.isfinite(value)
+
+
+def _on_terms(ufunc: np.ufunc, inputs: Sequence[Any]) -> DNDarray | None:
+    """Apply a linear operation to the terms of partial sums, or return None if it is not one."""
+    terms = [value for value in inputs if type(value) is DNDarray and value.layout.partial]
+    first = terms[0]
+    if ufunc in (np.add, np.subtract):
+        is_linear = len(terms) == 2 and (first._home, first.dtype) == (
+            terms[1]._home,
+            terms[1].dtype,
+        )
+    elif ufunc is np.multiply:
+        is_linear = any(map(_is_factor, inputs))
+    elif ufunc is np.divide:
+        is_linear = _is_factor(inputs[1]) and bool(inputs[1] != 0)
+    else:
+        is_linear = ufunc in (np.negative, np.positive)
+    # Widening each term would undo the wrapping or rounding of their sum.
+    if not is_linear or ufunc(*map(_probe, inputs)).dtype != first.dtype:
+        return None
+    parts = [
+        v if type(v) in WEAK_SCALARS else as_array(v, first, partial=True)._piece for v in inputs
+    ]
+    return wrap(kernels.call(ufunc, *parts), first.layout, first)
+
+
+def _refuse_negative_powers(exponent: Any, like: DNDarray) -> None:
+    """Raise NumPy's error on every rank, and before anything is written."""
+    message = "Integers to negative integer powers are not allowed."
+    if type(exponent) is not DNDarray:
+        if exponent < 0:
+            raise ValueError(message)
+    elif exponent.dtype.kind == "i":
+        is_negative = exponent._host.min(initial=0) < 0
+        error = ValueError(message) if is_negative else None
+        if not exponent.layout.is_everywhere:
+            like.comm._agree("integer power", error=error, always=True)
+        elif error:
+            raise error
+
+
+def _checked_outputs(out: Any, count: int) -> tuple[DNDarray | None, ...]:
+    outputs = out if isinstance(out, tuple) else (out,) * (count if out is None else 1)
+    if len(outputs) != count:
+        raise ValueError(f"The 'out' tuple must have exactly {count} entries: one per ufunc output")
+    for output in outputs:
+        if output is not None and type(output) is not DNDarray:
+            raise TypeError(f"out must be a DNDarray, but it is {type(output).__name__}")
+        if output is not None:
+            output._check_writeable()
+    return outputs
+
+
+def _output_layout(given: Sequence[DNDarray], layouts: tuple[Layout, ...]) -> Layout:
+    layout = given[0].layout
+    shape = common_layout((layout, *layouts)).shape
+    if any(output.shape != shape for output in given):
+        raise ValueError(
+            f"non-broadcastable output operand with shape {given[0].shape} doesn't match the "
+            f"broadcast shape {shape}"
+        )
+    return layout
+
+
+def apply_ufunc(
+    ufunc: np.ufunc, *inputs: Any, out: Any = None, where: Any = True, **options: Any
+) -> Any:
+    """Call an elementwise ufunc, with any of its options."""
+    if out is None and where is True and not options:
+        is_partial = any(type(value) is DNDarray and value._home.layout.partial for value in inputs)
+        if is_partial and (result := _on_terms(ufunc, inputs)) is not None:
+            return result
+    options.pop("order", None)
+    options.pop("subok", None)
+    outputs = _checked_outputs(None if out is ... else out, ufunc.nout)
+    given = [output for output in outputs if output is not None]
+    operands = as_operands(*given, *inputs, where)[len(given) :]
+    if not any(type(operand) is DNDarray for operand in operands[:-1]):
+        operands = as_arrays(*given, *inputs, where)[len(given) :]
+    arrays = [operand for operand in operands if type(operand) is DNDarray]
+    like, layouts = (given or arrays)[0], tuple(x._home.layout for x in arrays)
+    layout = _output_layout(given, layouts) if given else common_layout(layouts)
+    if like.comm is not arrays[0].comm:
+        raise ValueError("out must be on the same communicator as the operands")
+
+    *probes, mask = map(_probe, operands)
+    if where is not True:
+        options["where"] = mask
+    probed = ufunc(*probes, out=tuple(map(_probe, outputs)), **options)
+    dtypes = [probed.dtype] if ufunc.nout == 1 else [each.dtype for each in probed]
+    if (
+        ufunc is np.power
+        and layout.size
+        and ufunc(*probes, dtype=options.get("dtype")).dtype.kind == "i"
+    ):
+        exponent = (
+            operands[1] if where is True else map_elements(np.where, operands[2], operands[1], 0)
+        )
+        _refuse_negative_powers(exponent, like)
+
+    order = _common_order(arrays, layout)
+    results = [
+        output
+        if output is not None and output.layout is layout
+        else allocate(layout, dtype, like, order)
+        for output, dtype in zip(outputs, dtypes, strict=True)
+    ]
+    strays = [(o, r) for o, r in zip(outputs, results, strict=True) if o is not None and o is not r]
+    if strays and where is not True:
+        assign(*((result, output) for output, result in strays))
+
+    def kernel(parts: Sequence[Any], targets: tuple) -> None:
+        if where is not True:
+            options["where"] = parts[-1]
+        kernels.call(ufunc, *parts[:-1], out=targets, **options)
+
+    targets = tuple(result._piece for result in results)
+    if wants_patches(arrays, results[0]):
+        run_in_patches(kernel, operands, results[0], targets, lined_up)
+    else:
+        parts = [lined_up(operand, layout) for operand in operands]
+        if results[0]._home.holds:
+            kernel(parts, targets)
+    if given:
+        assign(*strays)
+        for output in given:
+            output._note_write()
+        results = [
+            result if output is None else output
+            for output, result in zip(outputs, results, strict=True)
+        ]
+    return results[0] if ufunc.nout == 1 else tuple(results)

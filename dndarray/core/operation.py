@@ -1,0 +1,89 @@
+"""The decorator of public operations."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar, cast
+
+from communication.calls import current
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# The array's methods call their operations through this table, since those import the array.
+operations: dict[str, Callable[..., Any]] = {}
+
+_deferring = ContextVar("deferring", default=False)
+
+
+def note_failure(error: Exception, arguments: Iterable[Any]) -> None:
+    """Let the next agreement step find out whether this rank failed alone."""
+    for argument in arguments:
+        for item in argument[:1] if isinstance(argument, list | tuple) else (argument,):
+            home = getattr(item, "_home", None)
+            if home is not None and not home.layout.is_everywhere:
+                return home.comm._agreement.note_failure(error)
+
+
+def tracked(function: Function) -> Function:
+    """Make the name and arguments of the user's call part of each agreement step within it."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if current.call is not None:
+            return function(*args, **kwargs)
+        current.call = (function, args, kwargs)
+        try:
+            return function(*args, **kwargs)
+        except Exception as error:
+            note_failure(error, (*args, *kwargs.values()))
+            raise
+        finally:
+            current.call = None
+
+    return cast(Function, call)
+
+
+def operation(function: Function) -> Function:
+    """Track a public function; one from ``ops`` also serves the array's method of its name."""
+    call = tracked(function)
+    if function.__module__.startswith("dndarray.ops."):
+        operations[function.__name__] = call
+    return call
+
+
+def arguments_differ(function: Function) -> Function:
+    """Mark, under ``@operation``, a function to which each rank passes its own data."""
+    function.arguments_differ = True  # type: ignore[attr-defined]
+    return function
+
+
+def may_defer(function: Function) -> Function:
+    """Mark, under ``@operation``, a function whose final sum can stay partial."""
+    function.may_defer = True  # type: ignore[attr-defined]
+    return function
+
+
+@contextmanager
+def defer_reductions() -> Iterator[None]:
+    """Leave sums and contractions over a split axis partial, until their result is used.
+
+    A partial sum that is then split takes one Reduce_scatter, also after a transpose or reshape.
+
+    Examples
+    --------
+    >>> with dnd.defer_reductions():
+    ...     y = dnd.ones((4, 2), split=0).sum(axis=0).reshape(-1, 1).resplit(0)
+    >>> y.tolist()
+    [[4.0], [4.0]]
+    """
+    token = _deferring.set(True)
+    try:
+        yield
+    finally:
+        _deferring.reset(token)
+
+
+def is_deferring() -> bool:
+    """Return whether the user's current call should leave its sum partial."""
+    return _deferring.get() and current.call is not None and hasattr(current.call[0], "may_defer")

@@ -1,0 +1,189 @@
+"""The reduce pattern: summarise each piece, then combine the summaries of a row of ranks."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from communication.reductions import Combine
+
+from ..layout.layout import Layout
+from . import kernels
+from .array import DNDarray
+from .convert import as_array
+from .elementwise import apply_ufunc, map_elements
+from .exchange import combine_in_group
+from .home import Home
+from .operation import is_deferring
+from .pieces import beside, checked_dtype, wrap
+from .remap import deliver, resolved
+
+Axes = tuple[int, ...]
+NO_VALUE: Any = np._NoValue  # type: ignore[attr-defined]
+
+
+def reduced_axes(axis: Any, ndim: int) -> Axes:
+    """Return the axes that a reduction's ``axis`` argument names, in order."""
+    if axis is None:
+        return tuple(range(ndim))
+    if isinstance(axis, list):
+        raise TypeError("'list' object cannot be interpreted as an integer")
+    return tuple(sorted(normalize_axis_tuple(axis, ndim)))
+
+
+def neutral(ufunc: np.ufunc, dtype: np.dtype) -> np.generic:
+    """Return the value that stands in for an empty piece."""
+    if ufunc.identity is not None:
+        return np.array(ufunc.identity).astype(dtype)[()]
+    is_max = ufunc in (np.maximum, np.fmax, np.lcm)
+    if dtype.kind == "b":
+        return np.bool(not is_max)
+    if dtype.kind in "iu":
+        return dtype.type(
+            1 if ufunc is np.lcm else np.iinfo(dtype).min if is_max else np.iinfo(dtype).max
+        )
+    extreme = np.nan if ufunc in (np.fmax, np.fmin) else -np.inf if is_max else np.inf
+    return dtype.type(complex(extreme, extreme) if dtype.kind == "c" else extreme)
+
+
+def is_reorderable(ufunc: np.ufunc) -> bool:
+    """Return whether the pieces of a reduction can be reduced apart and then combined."""
+    return ufunc.identity is not None or ufunc in (np.maximum, np.minimum, np.fmax, np.fmin, np.lcm)
+
+
+class _Reduction(NamedTuple):
+    terms: Home  # partial along the grid axes that cut the reduced axes
+    result: Layout
+    talking: Axes  # those of them that have more than one rank
+    has_data: bool
+
+
+@lru_cache(maxsize=2048)
+def _plan(home: Home, axes: Axes, keepdims: bool) -> _Reduction:
+    terms = home.layout.reduced(axes, keepdims, summed=True)
+    talking = tuple(g for g in terms.partial if terms.grid.shape[g] > 1)
+    return _Reduction(beside(home, terms), terms.resolved(), talking, home.holds)
+
+
+def reduce_pieces(
+    x: DNDarray,
+    axes: Axes,
+    keepdims: bool,
+    summarise: Callable[[np.ndarray], np.ndarray],
+    nothing: np.ndarray,
+    combine: Combine,
+    finish: Callable[[np.ndarray], np.ndarray],
+) -> DNDarray:
+    """Reduce with a summary of any dtype, records included, in one Allreduce. Runs on the host.
+
+    ``summarise`` reduces a non-empty piece over ``axes`` to new memory, the 0-d ``nothing`` is the
+    summary of no elements, and ``finish`` turns combined summaries into the result's values.
+    """
+    terms, layout, talking, has_data = _plan(x._home, axes, keepdims)
+    summary, error = nothing, None
+    try:
+        summary = (
+            np.require(summarise(x._host), None, "C")
+            if has_data
+            else np.full(terms.lshape, nothing)
+        )
+        summary = summary.reshape(terms.lshape)
+    except Exception as caught:
+        if not talking:
+            raise
+        error = caught
+    if talking:
+        combine_in_group(summary, terms.layout, talking, combine, x.comm, error=error)
+    return resolved(wrap(finish(summary), layout, x))
+
+
+@lru_cache(maxsize=1024)
+def _result_dtype(ufunc: np.ufunc, given: np.dtype, wanted: np.dtype | None) -> np.dtype:
+    return ufunc.reduce(np.ones(1, given), dtype=wanted).dtype
+
+
+def reduce_ufunc(
+    ufunc: np.ufunc,
+    value: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: DNDarray | None = None,
+    keepdims: Any = False,
+    initial: Any = NO_VALUE,
+    where: Any = True,
+) -> DNDarray:
+    """Return ``ufunc.reduce`` for a ufunc that :func:`is_reorderable`."""
+    x = as_array(value)
+    ndim, keepdims = x._home.layout.ndim, keepdims is not NO_VALUE and bool(keepdims)
+    axes = () if not ndim and axis in (0, -1) else reduced_axes(axis, ndim)
+    if dtype is None and isinstance(out, DNDarray) and ufunc in (np.add, np.multiply):
+        dtype = np.result_type(x.dtype, out.dtype)
+    dtype = _result_dtype(ufunc, x.dtype, None if dtype is None else checked_dtype(dtype))
+    has_initial = initial is not NO_VALUE and initial is not None
+    if (ufunc.identity is None or initial is None) and not has_initial:
+        if where is not True and where is not NO_VALUE:
+            raise ValueError(
+                f"reduction operation '{ufunc.__name__}' does not have an identity, so to use a "
+                "where mask one has to specify 'initial'"
+            )
+        if any(x.shape[a] == 0 for a in axes):
+            raise ValueError(
+                f"zero-size array to reduction operation {ufunc.__name__} which has no identity"
+            )
+    if where is not True and where is not NO_VALUE:
+        x = _masked(x, where, neutral(ufunc, x.dtype))
+
+    terms, layout, talking, has_data = _plan(x._home, axes, keepdims)
+    # NumPy adds halves in single precision, and a piece's total may overflow where the sum does not.
+    working = np.dtype(np.float32) if talking and dtype == np.float16 else dtype
+    piece, error = None, None
+    try:
+        if has_data:
+            piece = kernels.call(
+                ufunc.reduce, x._piece, axis=axes, dtype=working, keepdims=keepdims
+            )
+        else:
+            piece = np.full(terms.lshape, neutral(ufunc, working))
+        result = wrap(piece, terms.layout, terms)
+    except Exception as caught:
+        if not talking:
+            raise
+        error = caught
+    if (
+        error is None
+        and ufunc is np.add
+        and terms.layout.partial
+        and working == dtype
+        and not has_initial
+    ):
+        if out is None and is_deferring():
+            return result
+        if isinstance(out, DNDarray) and not out.layout.is_everywhere:
+            return deliver(result, out, "unsafe")
+    if talking:
+        combine_in_group(
+            None if error else result._piece,
+            terms.layout,
+            talking,
+            ufunc,
+            x._home.comm,
+            error=error,
+        )
+    result._piece, result._home = kernels.cast(result._piece, dtype), beside(terms, layout)
+    result = resolved(result)
+    if has_initial:
+        result = apply_ufunc(ufunc, np.array(as_array(initial).item(), dtype), result)
+    return deliver(result, out, "unsafe")
+
+
+def _masked(x: DNDarray, where: Any, filler: np.generic) -> DNDarray:
+    mask = as_array(where, x)
+    if mask.dtype != bool:
+        raise TypeError(
+            f"Cannot cast array data from {mask.dtype!r} to dtype('bool') according to the rule 'safe'"
+        )
+    if np.broadcast_shapes(mask.shape, x.shape) != x.shape:
+        raise ValueError(f"where has shape {mask.shape}, which does not broadcast to {x.shape}")
+    return map_elements(np.where, mask, x, filler)

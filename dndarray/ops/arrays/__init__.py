@@ -1,0 +1,1 @@
+"""Making, converting, describing and printing arrays."""

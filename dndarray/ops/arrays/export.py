@@ -1,0 +1,64 @@
+"""From distributed arrays to NumPy arrays and Python values."""
+
+from typing import Any
+
+import numpy as np
+
+from communication.arguments import checked_rank
+from communication.buffers import host_copy
+
+from ...core.array import DNDarray
+from ...core.convert import as_array
+from ...core.operation import operation, operations, tracked
+from ...core.remap import gathered_on, moved, replicated
+from ...core.reshape import reshaped
+from ...layout.layout import split_layout
+
+
+@operation
+def numpy(x: DNDarray, root: int | None = None) -> np.ndarray | None:
+    """Gather the whole array into a new NumPy array: on all ranks, or on ``root`` alone.
+
+    Collective, also with a ``root``; the other ranks then get None.
+    """
+    x = as_array(x)
+    if root is None:
+        return moved(x, split_layout(x.shape, None, x.comm.size))._host
+    whole = gathered_on(x, checked_rank(root, x.comm.size, "root"))
+    return None if whole is None else host_copy(whole)
+
+
+def asarray(x: DNDarray, dtype: Any, copy: bool | None) -> np.ndarray:
+    """Serve ``numpy.asarray``, which gathers."""
+    if copy is False:
+        if not x.layout.is_replicated or x._home.on_torch:
+            raise ValueError("Unable to avoid copy: the array is not whole in this rank's memory")
+        return np.asarray(x._host, dtype, copy=False)
+    return np.asarray(numpy(x), dtype)
+
+
+operations["to_ndarray"] = tracked(asarray)
+
+
+@operation
+def tolist(x: DNDarray) -> Any:
+    """Gather the whole array into nested lists on all ranks."""
+    return replicated(as_array(x)).tolist()
+
+
+@operation
+def item(x: DNDarray, *index: Any) -> Any:
+    """Return one element as a Python number on all ranks. Local for a 0-d array."""
+    x = as_array(x)
+    position = index[0] if len(index) == 1 else index
+    if position == ():
+        if x.size != 1:
+            raise ValueError("can only convert an array of size 1 to a Python scalar")
+        return (reshaped(x, ()) if x.ndim else x)._host.item()
+    if not isinstance(position, tuple):
+        if not -x.size <= position < x.size:
+            raise IndexError(f"index {position} is out of bounds for size {x.size}")
+        position = np.unravel_index(position % x.size, x.shape) if x.ndim else ()
+    if len(position) != x.ndim:
+        raise ValueError("incorrect number of indices for array")
+    return x[position]._host.item()

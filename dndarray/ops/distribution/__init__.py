@@ -1,0 +1,1 @@
+"""Choosing and changing where an array lies."""

@@ -1,0 +1,87 @@
+"""Changing the split axis, the balance and the device."""
+
+from typing import Any
+
+from communication.settings import settings
+
+from ...core.array import DNDarray
+from ...core.convert import as_array
+from ...core.operation import operation
+from ...core.placing import checked_split
+from ...core.remap import moved
+from ...core.views import replace_contents
+from ...layout.layout import Layout, split_layout
+from ..arrays.from_data import astype
+
+__all__ = ["balance", "get_default_split", "resplit", "set_default_split"]
+
+
+def split_target(x: DNDarray, axis: int | None) -> Layout:
+    """Return the layout of ``x`` resplit along ``axis``. Pieces that already fit keep their cuts."""
+    layout = x._home.layout
+    axis = checked_split(axis, layout.ndim)
+    if axis is not None and layout.split == axis:
+        return split_layout(layout.shape, axis, layout.grid.world).with_cuts(
+            axis, layout.cuts[axis]
+        )
+    return split_layout(layout.shape, axis, layout.grid.world)
+
+
+@operation
+def resplit(x: Any, axis: int | None = None) -> DNDarray:
+    """Return a copy that is cut along ``axis`` over all ranks, or replicated for None.
+
+    Collective, unless every rank already holds what it needs.
+
+    Examples
+    --------
+    >>> dnd.resplit(dnd.zeros((4, 6), split=0), 1).split
+    1
+    """
+    x = as_array(x, partial=True)
+    return moved(x, split_target(x, axis))
+
+
+def _move_in_place(x: DNDarray, layout: Layout) -> DNDarray:
+    if layout is not as_array(x, partial=True).layout:
+        replace_contents(x, moved(x, layout))
+    return x
+
+
+@operation
+def resplit_(x: DNDarray, axis: int | None = None) -> DNDarray:
+    """Do :func:`resplit` in place, and return ``x``. Its live views become detached copies."""
+    return _move_in_place(x, split_target(x, axis))
+
+
+@operation
+def balance(x: Any) -> DNDarray:
+    """Return a copy with even pieces. Only the slices that change their owner travel."""
+    x = as_array(x)
+    return moved(x, x.layout.balanced())
+
+
+@operation
+def balance_(x: DNDarray) -> DNDarray:
+    """Do :func:`balance` in place, and return ``x``. Its live views become detached copies."""
+    return x if x.is_balanced() else _move_in_place(x, x.layout.balanced())
+
+
+@operation
+def to_device(x: DNDarray, device: Any, /, *, stream: Any = None) -> DNDarray:
+    """Return the array on another device, or itself if it is there. Local."""
+    if stream is not None:
+        raise ValueError("to_device does not take a stream")
+    return astype(x, x.dtype, copy=False, device=device)
+
+
+def set_default_split(axis: int | None) -> None:
+    """Split along ``axis`` every new array that has that axis and names no ``split``."""
+    if axis is not None and (isinstance(axis, bool) or not isinstance(axis, int)):
+        raise TypeError(f"the default split must be an axis number or None, but it is {axis!r}")
+    settings.split = axis
+
+
+def get_default_split() -> int | None:
+    """Return the axis of :func:`set_default_split` or ``DNDARRAY_SPLIT``."""
+    return settings.split

@@ -1,0 +1,1 @@
+"""Changing shapes, and joining and cutting arrays."""

@@ -1,0 +1,88 @@
+"""Sums, products, extremes and truth tests.
+
+Over a split axis each is one Allreduce and the result is replicated; otherwise it is local.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ...core.array import DNDarray
+from ...core.operation import may_defer, operation
+from ...core.reduce import NO_VALUE, reduce_ufunc
+
+__all__ = ["all", "amax", "amin", "any", "max", "min", "prod", "sum"]
+
+
+@operation
+@may_defer
+def sum(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = NO_VALUE,
+    where: Any = True,
+) -> DNDarray:
+    """Return the sum over ``axis``. Into a split ``out`` it is one Reduce_scatter."""
+    return reduce_ufunc(np.add, a, axis, dtype, out, keepdims, initial, where)
+
+
+@operation
+def prod(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = NO_VALUE,
+    where: Any = True,
+) -> DNDarray:
+    """Return the product over ``axis``."""
+    return reduce_ufunc(np.multiply, a, axis, dtype, out, keepdims, initial, where)
+
+
+@operation
+def max(
+    a: Any,
+    axis: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = NO_VALUE,
+    where: Any = True,
+) -> DNDarray:
+    """Return the maximum over ``axis``, which is NaN if any element is."""
+    return reduce_ufunc(np.maximum, a, axis, None, out, keepdims, initial, where)
+
+
+@operation
+def min(
+    a: Any,
+    axis: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = NO_VALUE,
+    where: Any = True,
+) -> DNDarray:
+    """Return the minimum over ``axis``, which is NaN if any element is."""
+    return reduce_ufunc(np.minimum, a, axis, None, out, keepdims, initial, where)
+
+
+@operation
+def any(
+    a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True
+) -> DNDarray:
+    """Return whether any element along ``axis`` is true."""
+    return reduce_ufunc(np.logical_or, a, axis, bool, out, keepdims, where=where)
+
+
+@operation
+def all(
+    a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True
+) -> DNDarray:
+    """Return whether all elements along ``axis`` are true."""
+    return reduce_ufunc(np.logical_and, a, axis, bool, out, keepdims, where=where)
+
+
+amax, amin = max, min
