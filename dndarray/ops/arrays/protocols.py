@@ -1,6 +1,7 @@
-"""NumPy's protocols, through which its own functions reach ours."""
+"""NumPy's protocol through which its own functions reach ours."""
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,27 @@ import numpy as np
 from ...core.array import DNDarray
 from ...core.operation import operations
 
+# Where we keep the functions of each of NumPy's modules.
+_SUBPACKAGES = {
+    "numpy": "dndarray",
+    "numpy.fft": "dndarray.fft",
+    "numpy.lib.stride_tricks": "dndarray",
+    "numpy.linalg": "dndarray.linalg",
+}
+
+
+def _counterpart(function: Callable[..., Any]) -> Callable[..., Any] | None:
+    module = sys.modules.get(_SUBPACKAGES.get(function.__module__, ""))
+    name = function.__name__
+    return getattr(module, name) if module and name in module.__all__ else None
+
 
 def dispatch_function(function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-    """Call our function of the same name. NumPy raises TypeError if there is none."""
-    if not all(issubclass(kind, DNDarray | np.ndarray) for kind in types):
+    """Call our function of the same name. If there is none, NumPy raises TypeError."""
+    ours = _counterpart(function)
+    if ours is None or not all(issubclass(kind, DNDarray | np.ndarray) for kind in types):
         return NotImplemented
-    namespace: Any = sys.modules["dndarray"]
-    for name in (*function.__module__.split(".")[1:], function.__name__):
-        if name not in namespace.__all__:
-            return NotImplemented
-        namespace = getattr(namespace, name)
-    return namespace(*args, **kwargs)
+    return ours(*args, **kwargs)
 
 
 operations["dispatch_function"] = dispatch_function
