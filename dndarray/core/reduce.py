@@ -1,5 +1,6 @@
 """The reduce pattern: summarise each piece, then combine the summaries of a row of ranks."""
 
+import operator
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from communication.buffers import Buffer
 from communication.reductions import Combine
 
 from ..layout.layout import Layout
@@ -28,6 +30,10 @@ def reduced_axes(axis: Any, ndim: int) -> Axes:
     """Return the axes that a reduction's ``axis`` argument names, in order."""
     if axis is None:
         return tuple(range(ndim))
+    if type(axis) is int and -ndim <= axis < ndim:
+        return (axis % ndim,)
+    if getattr(axis, "ndim", None) == 0:
+        axis = operator.index(axis)
     if isinstance(axis, list):
         raise TypeError("'list' object cannot be interpreted as an integer")
     return tuple(sorted(normalize_axis_tuple(axis, ndim)))
@@ -71,25 +77,26 @@ def reduce_pieces(
     x: DNDarray,
     axes: Axes,
     keepdims: bool,
-    summarise: Callable[[np.ndarray], np.ndarray],
+    summarise: Callable[[Buffer], np.ndarray],
     nothing: np.ndarray,
     combine: Combine,
     finish: Callable[[np.ndarray], np.ndarray],
+    on_host: bool = True,
 ) -> DNDarray:
-    """Reduce with a summary of any dtype, records included, in one Allreduce. Runs on the host.
+    """Reduce with a summary of any dtype, records included, in one Allreduce.
 
-    ``summarise`` reduces a non-empty piece over ``axes`` to new memory, the 0-d ``nothing`` is the
-    summary of no elements, and ``finish`` turns combined summaries into the result's values.
+    ``summarise`` reduces a non-empty piece over ``axes`` to new host memory, the 0-d ``nothing`` is
+    the summary of no elements, and ``finish`` turns combined summaries into the result's values.
+    Unless ``on_host``, a piece on a device reaches ``summarise`` as a tensor.
     """
     terms, layout, talking, has_data = _plan(x._home, axes, keepdims)
     summary, error = nothing, None
     try:
-        summary = (
-            np.require(summarise(x._host), None, "C")
-            if has_data
-            else np.full(terms.lshape, nothing)
-        )
-        summary = summary.reshape(terms.lshape)
+        if has_data:
+            summary = np.require(summarise(x._host if on_host else x._piece), None, "C")
+            summary = summary.reshape(terms.lshape)
+        else:
+            summary = np.full(terms.lshape, nothing)
     except Exception as caught:
         if not talking:
             raise
@@ -133,10 +140,10 @@ def reduce_ufunc(
                 f"zero-size array to reduction operation {ufunc.__name__} which has no identity"
             )
     if where is not True and where is not NO_VALUE:
-        x = _masked(x, where, neutral(ufunc, x.dtype))
+        x = map_elements(np.where, checked_mask(where, x), x, neutral(ufunc, x.dtype))
 
     terms, layout, talking, has_data = _plan(x._home, axes, keepdims)
-    # NumPy adds halves in single precision, and a piece's total may overflow where the sum does not.
+    # NumPy adds halves in single precision; a piece's total may overflow where the sum does not.
     working = np.dtype(np.float32) if talking and dtype == np.float16 else dtype
     piece, error = None, None
     try:
@@ -151,26 +158,15 @@ def reduce_ufunc(
         if not talking:
             raise
         error = caught
-    if (
-        error is None
-        and ufunc is np.add
-        and terms.layout.partial
-        and working == dtype
-        and not has_initial
-    ):
+    is_plain_sum = ufunc is np.add and working == dtype and not has_initial
+    if error is None and is_plain_sum and terms.layout.partial:
         if out is None and is_deferring():
             return result
         if isinstance(out, DNDarray) and not out.layout.is_everywhere:
             return deliver(result, out, "unsafe")
     if talking:
-        combine_in_group(
-            None if error else result._piece,
-            terms.layout,
-            talking,
-            ufunc,
-            x._home.comm,
-            error=error,
-        )
+        piece = None if error else result._piece
+        combine_in_group(piece, terms.layout, talking, ufunc, x._home.comm, error=error)
     result._piece, result._home = kernels.cast(result._piece, dtype), beside(terms, layout)
     result = resolved(result)
     if has_initial:
@@ -178,12 +174,11 @@ def reduce_ufunc(
     return deliver(result, out, "unsafe")
 
 
-def _masked(x: DNDarray, where: Any, filler: np.generic) -> DNDarray:
+def checked_mask(where: Any, x: DNDarray) -> DNDarray:
+    """Return the ``where`` argument of a reduction of ``x`` as an array."""
     mask = as_array(where, x)
     if mask.dtype != bool:
-        raise TypeError(
-            f"Cannot cast array data from {mask.dtype!r} to dtype('bool') according to the rule 'safe'"
-        )
+        raise TypeError(f"where must have dtype bool, but it has {mask.dtype}")
     if np.broadcast_shapes(mask.shape, x.shape) != x.shape:
         raise ValueError(f"where has shape {mask.shape}, which does not broadcast to {x.shape}")
-    return map_elements(np.where, mask, x, filler)
+    return mask

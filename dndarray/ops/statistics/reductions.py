@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from ...core.array import DNDarray
+from ...core.convert import as_array
+from ...core.elementwise import apply_ufunc
 from ...core.operation import may_defer, operation
 from ...core.reduce import NO_VALUE, reduce_ufunc
 
-__all__ = ["all", "amax", "amin", "any", "max", "min", "prod", "sum"]
+__all__ = ["all", "amax", "amin", "any", "count_nonzero", "max", "min", "prod", "ptp", "sum"]
 
 
 @operation
@@ -83,6 +85,20 @@ def all(
 ) -> DNDarray:
     """Return whether all elements along ``axis`` are true."""
     return reduce_ufunc(np.logical_and, a, axis, bool, out, keepdims, where=where)
+
+
+@operation
+def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> DNDarray:
+    """Return the maximum minus the minimum over ``axis``."""
+    x = as_array(a)
+    extremes = max(x, axis, keepdims=keepdims), min(x, axis, keepdims=keepdims)
+    return apply_ufunc(np.subtract, *extremes, out=out)
+
+
+@operation
+def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> DNDarray:
+    """Return the number of elements along ``axis`` that are not zero."""
+    return reduce_ufunc(np.add, as_array(a).astype(bool, copy=False), axis, np.intp, None, keepdims)
 
 
 amax, amin = max, min

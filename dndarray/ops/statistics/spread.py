@@ -1,0 +1,112 @@
+"""Variance and standard deviation: one pass over the piece, and one Allreduce of summaries."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from communication.buffers import Buffer
+
+from ...core.array import DNDarray
+from ...core.convert import as_array
+from ...core.elementwise import apply_ufunc, lined_up
+from ...core.kernels import call
+from ...core.operation import operation
+from ...core.reduce import NO_VALUE, checked_mask, reduce_pieces, reduced_axes
+from ...core.remap import deliver
+from .means import count_of, is_given
+from .moments import merged, moments_dtype, piece_moments
+
+__all__ = ["std", "var"]
+
+
+def _about_given_mean(
+    x: DNDarray, mean: Any, axis: Any, ddof: float, keepdims: bool, where: Any
+) -> DNDarray:
+    squares = (abs(x - mean) ** 2).sum(axis, keepdims=keepdims, where=where)
+    return squares / apply_ufunc(np.maximum, count_of(x, axis, keepdims, where) - ddof, 0)
+
+
+def variance(
+    x: DNDarray,
+    axis: Any,
+    dtype: Any,
+    ddof: Any,
+    keepdims: Any,
+    where: Any,
+    mean: Any,
+    correction: Any,
+    skip_nan: bool = False,
+) -> DNDarray:
+    """Return the variance for NumPy's arguments."""
+    if correction is not NO_VALUE:
+        if ddof != 0:
+            raise ValueError("ddof and correction can't be provided simultaneously.")
+        ddof = correction
+    ddof, keepdims = float(ddof), keepdims is not NO_VALUE and bool(keepdims)
+    result_dtype = np.var(np.ones(1, x.dtype), dtype=dtype).dtype
+    if skip_nan:
+        where = (x == x) & checked_mask(where, x) if is_given(where) else x == x
+    if mean is not NO_VALUE and mean is not None:
+        return _about_given_mean(x, mean, axis, ddof, keepdims, where).astype(result_dtype)
+    axes = reduced_axes(axis, x.ndim)
+    working = np.result_type(np.float64 if x.dtype.kind in "biu" else x.dtype, result_dtype, "f4")
+    mask = lined_up(checked_mask(where, x), x.layout) if is_given(where) else None
+
+    def summarise(piece: Buffer) -> np.ndarray:
+        chosen = None if mask is None else call(np.broadcast_to, mask, tuple(piece.shape))
+        if not x.ndim:
+            piece, chosen = piece[None], None if chosen is None else chosen[None]
+        return piece_moments(piece, chosen, axes, working)
+
+    def finish(summary: np.ndarray) -> np.ndarray:
+        freedom = np.maximum(summary["count"] - ddof, 0)
+        if not freedom.all():
+            warnings.warn("Degrees of freedom <= 0 for slice", RuntimeWarning, stacklevel=6)
+            freedom = np.where(freedom == 0, np.nan if skip_nan else 0, freedom)
+        with np.errstate(all="ignore"):
+            return (summary["squares"] / freedom).astype(result_dtype)
+
+    nothing = np.zeros((), moments_dtype(working.kind == "c"))
+    return reduce_pieces(x, axes, keepdims, summarise, nothing, merged, finish, on_host=False)
+
+
+def root_of(variances: DNDarray) -> DNDarray:
+    """Return standard deviations, of the dtype of the variances."""
+    return apply_ufunc(np.sqrt, variances).astype(variances.dtype, copy=False)
+
+
+@operation
+def var(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = NO_VALUE,
+    correction: Any = NO_VALUE,
+) -> DNDarray:
+    """Return the variance over ``axis``."""
+    result = variance(as_array(a), axis, dtype, ddof, keepdims, where, mean, correction)
+    return deliver(result, out, "unsafe")
+
+
+@operation
+def std(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = NO_VALUE,
+    correction: Any = NO_VALUE,
+) -> DNDarray:
+    """Return the standard deviation over ``axis``."""
+    result = variance(as_array(a), axis, dtype, ddof, keepdims, where, mean, correction)
+    return deliver(root_of(result), out, "unsafe")
