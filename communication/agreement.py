@@ -3,6 +3,7 @@
 import hashlib
 from array import array
 from collections.abc import Hashable
+from typing import NamedTuple
 
 from . import traffic
 from .calls import call_key, call_name, describe_call, user_line
@@ -12,7 +13,7 @@ from .node import node
 from .settings import settings
 from .waiting import wait
 
-_STRIDED, _FAILED = 1, 2
+_STRIDED, _FAILED, _FOR_GOOD, _NEWS = 1, 2, 4, 8
 _ALL_BITS = 2**64 - 1
 _REMEMBERED_VOTES = 1024
 _QUICK_POLLS = range(1 if node.is_oversubscribed else 50)  # before the first yield
@@ -29,6 +30,13 @@ def raised_by(error: BaseException) -> int | None:
     return getattr(error, "_agreed_as_rank", None)
 
 
+class Absence(NamedTuple):
+    """All ranks have stopped making calls. Each field says whether any of them said so."""
+
+    for_good: bool
+    has_news: bool
+
+
 class Agreement:
     """The agreement steps of one communicator."""
 
@@ -41,7 +49,7 @@ class Agreement:
         self._ballots: dict[Hashable, list] = {}
         self._tally = array("Q", [0, 0, 0])
         self._tally_message = [self._tally, 3, MPI.UINT64_T]
-        self._exit_ballot = _ballot(EXITING.name)
+        self._absence = _ballot(EXITING.name)
 
     def note_failure(self, error: BaseException) -> None:
         """Count an error that the other ranks may not have seen; the next step compares counts."""
@@ -119,14 +127,17 @@ class Agreement:
         self._ballots.clear()
         return verdict(self.channel.allgather(account))
 
-    def announce_exit(self) -> MPI.Request:
-        """Start a step that says that this rank makes no more calls."""
+    def announce_absence(self, for_good: bool, has_news: bool = False) -> MPI.Request:
+        """Start a step that says that this rank makes no more calls, for now or for good."""
         self._steps += 1
-        return self.channel.Iallreduce(self._exit_ballot, self._tally_message, MPI.BOR)
+        self._absence[0][2] = _FOR_GOOD * for_good | _NEWS * has_news
+        return self.channel.Iallreduce(self._absence, self._tally_message, MPI.BOR)
 
-    def all_have_exited(self) -> bool:
-        """Read a finished exit step; ranks that are still at work get their error from it."""
-        ones, zeros, _ = self._tally
+    def read_absence(self, account: Account) -> Absence | None:
+        """Read that step. It is None if some ranks are still at work; they get an error from it."""
+        ones, zeros, flags = self._tally
         if ones & zeros:
-            self._compare(EXITING)
-        return not ones & zeros
+            self._compare(account)
+            return None
+        self._failures = 0
+        return Absence(bool(flags & _FOR_GOOD), bool(flags & _NEWS))

@@ -92,7 +92,7 @@ class Communicator(Context):
 
     def Free(self) -> None:
         """Free the communicator and the mpi4py one that it wraps."""
-        if self.handle.is_predefined:
+        if self.handle in (MPI.COMM_WORLD, MPI.COMM_SELF):
             raise ValueError("the predefined communicators cannot be freed")
         self.handle.free()
 
@@ -202,7 +202,7 @@ class Communicator(Context):
     def Reduce_scatter(
         self, data: Any, counts: Sequence[int] | None = None, axis: int = 0, op: Any = "sum"
     ) -> Any:
-        """Combine all ranks' data, and return this rank's ``counts[rank]`` slices along ``axis``."""
+        """Combine all ranks' data; return this rank's ``counts[rank]`` slices along ``axis``."""
         buffer, combine = as_buffer(data), as_combine(op)
         shape, axis = tuple(buffer.shape), normalize_axis_index(axis, buffer.ndim)
         counts = checked_counts(counts, shape[axis], self.size)

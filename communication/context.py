@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, Self
 
 from .agreement import Agreement
+from .disagreement import FREEING
 from .library import MPI
 from .shutdown import live_agreements, take_leave
 
@@ -57,7 +58,8 @@ class Context:
 
     def _close(self) -> None:
         if self._agreement in live_agreements:
-            take_leave([self._agreement], "it has been freed")
+            take_leave([self._agreement], FREEING)
+        if self.size > 1 and self.handle != MPI.COMM_WORLD:
             for channel in (*self._groups.values(), self._channel):
                 channel.free()
             self._groups.clear()

@@ -27,6 +27,8 @@ class Account(NamedTuple):
 
 
 EXITING = Account("exit", "reached the end of the program, exited or finalized MPI", "exit", "", "")
+FREEING = EXITING._replace(written="freed the communicator")
+BETWEEN_TESTS = EXITING._replace(written="left the test")
 
 
 def portable(error: BaseException) -> bytes:

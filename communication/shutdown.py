@@ -6,45 +6,84 @@ import sys
 import time
 from collections.abc import Iterable
 from types import TracebackType
+from typing import Any
 
-from .agreement import Agreement, raised_by
+from .agreement import Absence, Agreement, raised_by
+from .disagreement import BETWEEN_TESTS, EXITING, Account
 from .library import MPI
-from .waiting import ENQUIRY_TAG, GONE_TAG, NOTICE_TAG, abort, answer_enquiries, drain, pause
+from .waiting import abort, answer_enquiries, discard_messages, pause
 
 live_agreements: list[Agreement] = []
 
 
-def take_leave(agreements: Iterable[Agreement], reason: str) -> None:
-    """Repeat the exit step on each communicator until all of its ranks take it too.
+def _stand_by(
+    agreements: Iterable[Agreement],
+    account: Account,
+    has_news: bool = False,
+    patience: float | None = None,
+) -> dict[Agreement, Absence]:
+    """Repeat the step of an absent rank on each communicator until all of its ranks take it too.
 
     The steps run side by side, since a rank may be waiting for us on any one of them.
     """
-    pending = {}
+    for_good, pending, results = account is not BETWEEN_TESTS, {}, {}
     for agreement in agreements:
         if agreement.unusable:
-            print(f"dndarray: aborting the job: {agreement.unusable}", file=sys.stderr)
-            abort()
-        pending[agreement] = agreement.announce_exit()
+            raise ConnectionError(agreement.unusable)
+        pending[agreement] = agreement.announce_absence(for_good, has_news)
     start = time.monotonic()
-    while pending:
+    while True:
         for agreement, request in list(pending.items()):
             if not request.Test():
                 answer_enquiries(agreement.channel)
-            elif agreement.all_have_exited():
-                for tag in (NOTICE_TAG, ENQUIRY_TAG, GONE_TAG):  # MPI complains of unread ones
-                    drain(agreement.channel, tag)
-                agreement.unusable = reason
-                live_agreements.remove(agreement)
+            elif absence := agreement.read_absence(account):
+                results[agreement] = absence
                 del pending[agreement]
+                if absence.for_good:
+                    discard_messages(agreement.channel)  # MPI complains of unread ones
+                    agreement.unusable = "a rank has freed it, or has finalized MPI"
+                    live_agreements.remove(agreement)
             else:
-                pending[agreement] = agreement.announce_exit()
-        pause(time.monotonic() - start)
+                pending[agreement] = agreement.announce_absence(for_good, has_news)
+        if not pending:
+            return results
+        waited = time.monotonic() - start
+        if patience is not None and waited > patience:
+            raise TimeoutError(
+                f"other ranks are still busy after {patience:g} s, or blocked in an MPI call "
+                "without dndarray's checks"
+            )
+        pause(waited)
+
+
+def take_leave(agreements: Iterable[Agreement], account: Account = EXITING) -> None:
+    """Close communicators. Ranks that go on using them get an error that quotes ``account``."""
+    try:
+        _stand_by(agreements, account)
+    except ConnectionError as error:
+        print(f"dndarray: aborting the job: {error}", file=sys.stderr)
+        abort()
+
+
+def meet(world: Agreement, news: Any, patience: float | None = None) -> list[Any] | None:
+    """Stop the ranks that still make collective calls, and start afresh when all are here.
+
+    Returns every rank's ``news``, unless all are None. This is how a test runner recovers.
+    """
+    absence = _stand_by(list(live_agreements), BETWEEN_TESTS, news is not None, patience).get(world)
+    if absence is None or absence.for_good:
+        raise ConnectionError("a rank has exited, or has finalized MPI")
+    if not absence.has_news:
+        return None
+    for agreement in live_agreements:
+        discard_messages(agreement.channel)
+    return world.channel.allgather(news)
 
 
 def _leave_all() -> None:
     sys.stdout.flush()
     try:
-        take_leave(list(live_agreements), "MPI has been finalized")
+        take_leave(list(live_agreements))
     except KeyboardInterrupt:
         abort(130)
 

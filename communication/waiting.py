@@ -1,9 +1,10 @@
 """Wait for other ranks without burning the core, and say so when it takes long."""
 
+import itertools
 import os
 import sys
 import time
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .calls import call_name, user_line
 from .library import MPI
@@ -13,6 +14,7 @@ NOTICE_TAG, ENQUIRY_TAG, GONE_TAG, DATA_TAG = 32767, 32766, 32765, 32764
 LARGEST_USER_TAG = 32000
 _SPIN_SECONDS = 0.005
 _TIMEOUT_HINT = "Set DNDARRAY_TIMEOUT (seconds) to end such a job."
+_enquiries = itertools.count(1)  # numbered, so that a late answer cannot end a later wait
 
 
 def abort(status: int = 1) -> NoReturn:
@@ -31,18 +33,25 @@ def pause(waited: float) -> None:
         time.sleep(min(waited / 200, 0.005))
 
 
-def drain(channel: MPI.Intracomm, tag: int) -> list[int]:
-    """Return the numbers that have arrived under one of our own tags."""
-    numbers = []
+def drain(channel: MPI.Intracomm, tag: int) -> list[Any]:
+    """Return what has arrived under one of our own tags."""
+    arrived = []
     while (message := channel.improbe(tag=tag)) is not None:
-        numbers.append(message.recv())
-    return numbers
+        arrived.append(message.recv())
+    return arrived
 
 
 def answer_enquiries(channel: MPI.Intracomm) -> None:
     """Tell ranks that wait for a message from this one that it has left."""
-    for rank in drain(channel, ENQUIRY_TAG):
-        channel.send(channel.rank, rank, GONE_TAG)
+    for rank, enquiry in drain(channel, ENQUIRY_TAG):
+        channel.send(enquiry, rank, GONE_TAG)
+
+
+def discard_messages(channel: MPI.Intracomm) -> None:
+    """Receive and drop the messages that no rank will ask for any more."""
+    status = MPI.Status()
+    while (message := channel.Improbe(status=status)) is not None:
+        message.Recv(bytearray(status.Get_count(MPI.BYTE)))
 
 
 def _say(channel: MPI.Intracomm, waited: float, absent: str, ending: str) -> None:
@@ -87,14 +96,14 @@ def wait_for_peer(
 ) -> bool:
     """Poll a point-to-point request. Return False if the peer has left without serving it."""
     start = time.monotonic()
-    asked = reported = False
+    enquiry, reported = 0, False
     while not request.Test(status):
         waited = time.monotonic() - start
         pause(waited)
-        if not asked and waited > 1:
-            asked = True
-            channel.send(channel.rank, peer, ENQUIRY_TAG)
-        if asked and peer in drain(channel, GONE_TAG):
+        if not enquiry and waited > 1:
+            enquiry = next(_enquiries)
+            channel.send((channel.rank, enquiry), peer, ENQUIRY_TAG)
+        if enquiry and enquiry in drain(channel, GONE_TAG):
             return request.Test(status)
         if not reported and waited > settings.report_after:
             reported = True

@@ -2,6 +2,10 @@ import pytest
 from spreading import WAYS
 
 from communication.settings import settings
+from pytest_dndarray.job import launcher_rank
+
+# These tests start launchers of their own, so one run without a launcher is enough.
+collect_ignore = [] if launcher_rank() is None else ["launched"]
 
 
 @pytest.fixture(params=WAYS)
