@@ -1,5 +1,6 @@
 """From distributed arrays to NumPy arrays and Python values."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -51,14 +52,15 @@ def item(x: DNDarray, *index: Any) -> Any:
     """Return one element as a Python number on all ranks. Local for a 0-d array."""
     x = as_array(x)
     position = index[0] if len(index) == 1 else index
-    if position == ():
+    if isinstance(position, tuple) and not position:
         if x.size != 1:
             raise ValueError("can only convert an array of size 1 to a Python scalar")
         return (reshaped(x, ()) if x.ndim else x)._host.item()
     if not isinstance(position, tuple):
+        position = operator.index(position)
         if not -x.size <= position < x.size:
             raise IndexError(f"index {position} is out of bounds for size {x.size}")
         position = np.unravel_index(position % x.size, x.shape) if x.ndim else ()
     if len(position) != x.ndim:
         raise ValueError("incorrect number of indices for array")
-    return x[position]._host.item()
+    return x[tuple(map(operator.index, position))]._host.item()

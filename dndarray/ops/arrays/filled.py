@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...core import kernels
+from ...core.aliasing import Order
 from ...core.array import DNDarray
 from ...core.convert import WEAK_SCALARS, as_array
 from ...core.devices import device_name
@@ -12,7 +13,7 @@ from ...core.home import home_of
 from ...core.operation import operation
 from ...core.pieces import allocate, checked_dtype
 from ...core.placing import DEFAULT, Split, checked_order, checked_shape, new_home
-from ...core.remap import assign
+from ...layout.layout import Layout, Shape
 
 __all__ = ["empty", "empty_like", "full", "full_like", "ones", "ones_like", "zeros", "zeros_like"]
 
@@ -21,13 +22,16 @@ def _filled(x: DNDarray, value: Any) -> DNDarray:
     if type(value) in WEAK_SCALARS:
         kernels.fill(x._piece, np.full((), value, x.dtype))
     else:
-        source = as_array(value, x)
-        if np.broadcast_shapes(source.shape, x.shape) != x.shape:
-            raise ValueError(
-                f"could not broadcast input array from shape {source.shape} into shape {x.shape}"
-            )
-        assign((x, source))
+        x[...] = as_array(value, x)
     return x
+
+
+@operation
+def fill(x: DNDarray, value: Any) -> None:
+    """Set every element to a scalar. Local."""
+    if as_array(value).ndim:
+        raise ValueError("setting an array element with a sequence.")
+    x[...] = value
 
 
 @operation
@@ -85,8 +89,29 @@ def full(
     comm: Any = None,
 ) -> DNDarray:
     """Return an array of ``fill_value``, cut evenly along ``split``."""
+    if device is None and isinstance(fill_value, DNDarray):
+        device = fill_value.device
     dtype = as_array(fill_value).dtype if dtype is None else dtype
     return _filled(empty(shape, dtype, order, split=split, device=device, comm=comm), fill_value)
+
+
+def order_like(x: DNDarray, order: str | None, ndim: int) -> Order | None:
+    """Return the memory order that "C", "F", "A" or "K" means for an array made from ``x``."""
+    if order in (None, "K", "k"):
+        return x._order if ndim == x.ndim else None
+    if order in ("A", "a"):
+        order = "F" if x.flags.f_contiguous and not x.flags.c_contiguous else "C"
+    return checked_order(order, ndim)
+
+
+def _stretched_to(layout: Layout, shape: Shape) -> Layout:
+    """Return a layout of ``shape`` that cuts the same axes, at the same points where it can."""
+    if shape == layout.shape:
+        return layout
+    layout = layout.projected([a if a < layout.ndim else None for a in range(len(shape))], shape)
+    for axis, length in enumerate(shape):
+        layout = layout if layout.shape[axis] == length else layout.resized(axis, length)
+    return layout
 
 
 @operation
@@ -101,24 +126,16 @@ def empty_like(
     device: Any = None,
     comm: Any = None,
 ) -> DNDarray:
-    """Return an uninitialised array that lies like a DNDarray ``prototype``, unless ``split`` is given."""
+    """Return an uninitialised array that lies like ``prototype``, unless ``split`` is given."""
     x = as_array(prototype, partial=True)
-    dtype, shape = (
-        x.dtype if dtype is None else dtype,
-        x.shape if shape is None else checked_shape(shape),
-    )
+    shape = x.shape if shape is None else checked_shape(shape)
     device = x.device if device is None else device_name(device)
-    if order in ("K", "A"):
-        order = "F" if x.flags.f_contiguous and not x.flags.c_contiguous else "C"
-    if split is not DEFAULT or comm is not None or type(prototype) is not DNDarray:
-        return empty(shape, dtype, order, split=split, device=device, comm=comm or x.comm)
-    layout = x.layout.resolved().projected(
-        [a if a < x.ndim else None for a in range(len(shape))], shape
-    )
-    for axis, length in enumerate(shape):
-        layout = layout if layout.shape[axis] == length else layout.resized(axis, length)
-    home = home_of(layout, x.comm, device) if shape else new_home((), None, device, x.comm)
-    return allocate(home.layout, checked_dtype(dtype), home, checked_order(order, len(shape)))
+    if split is DEFAULT and comm is None and type(prototype) is DNDarray and shape:
+        home = home_of(_stretched_to(x.layout.resolved(), shape), x.comm, device)
+    else:
+        home = new_home(shape, split, device, x.comm if comm is None else comm)
+    dtype = x.dtype if dtype is None else checked_dtype(dtype)
+    return allocate(home.layout, dtype, home, order_like(x, order, len(shape)))
 
 
 @operation

@@ -1,10 +1,13 @@
 """Arrays from existing data."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
 
-from communication.buffers import Buffer, dtype_of
+from communication import Communicator
+from communication.buffers import Buffer, dtype_of, is_dense, permuted
 from communication.calls import user_line
 
 from ...core import kernels
@@ -13,24 +16,33 @@ from ...core.aliasing import Order
 from ...core.array import DNDarray
 from ...core.convert import as_array, holds_arrays
 from ...core.devices import device_name
-from ...core.home import home_of
+from ...core.home import Home, home_of
 from ...core.operation import arguments_differ, operation
 from ...core.pieces import allocate, checked_dtype
 from ...core.placing import DEFAULT, Split, checked_comm, checked_order, checked_split, new_home
 from ...core.remap import moved
-from ...core.reshape import reshaped
 from ...layout.cuts import cuts_of
-from ...layout.layout import split_layout
+from ...layout.layout import Shape, split_layout
+from .filled import order_like
 
-__all__ = ["array", "asanyarray", "asarray", "astype", "copy"]
+__all__ = [
+    "array",
+    "asanyarray",
+    "asarray",
+    "ascontiguousarray",
+    "asfortranarray",
+    "astype",
+    "copy",
+]
 
 _NEEDS_COPY = "Unable to avoid copy while creating an array as requested."
 
 
-def _order_for(order: str | None, x: DNDarray) -> Order | None:
-    if order in ("A", "a"):
-        order = "F" if x.flags.f_contiguous and not x.flags.c_contiguous else "C"
-    return x._order if order in (None, "K", "k") else checked_order(order, x.ndim)
+def _has_order(x: DNDarray, order: str | None) -> bool:
+    if order in (None, "K", "k"):
+        return True
+    is_c, is_f = x.flags.c_contiguous, x.flags.f_contiguous
+    return {"C": is_c, "F": is_f, "A": is_c or is_f}.get(str(order).upper(), False)
 
 
 def _converted(x: DNDarray, dtype: np.dtype, order: Order | None, device: str) -> DNDarray:
@@ -45,7 +57,7 @@ def _converted(x: DNDarray, dtype: np.dtype, order: Order | None, device: str) -
 def astype(
     x: Any,
     dtype: Any,
-    order: str = "K",
+    order: str | None = "K",
     casting: Any = "unsafe",
     subok: bool = True,
     copy: bool = True,
@@ -56,87 +68,103 @@ def astype(
     x, dtype = as_array(x), checked_dtype(dtype)
     if casting != "unsafe":
         np.empty(0, x.dtype).astype(dtype, casting=casting)  # raises NumPy's error
-    device, wanted = x.device if device is None else device_name(device), _order_for(order, x)
-    if not copy and (dtype, device, wanted) == (x.dtype, x.device, x._order):
+    device = x.device if device is None else device_name(device)
+    if not copy and dtype == x.dtype and device == x.device and _has_order(x, order):
         return x
-    return _converted(x, dtype, wanted, device)
+    return _converted(x, dtype, order_like(x, order, x.ndim), device)
 
 
 @operation
 def copy(a: Any, order: str = "K", subok: bool = False) -> DNDarray:
     """Return a copy that lies like ``a``; that of a partial sum is partial. Local."""
     a = as_array(a, partial=True)
-    return _converted(a, a.dtype, _order_for(order, a), a.device)
+    return _converted(a, a.dtype, order_like(a, order, a.ndim), a.device)
 
 
-def _from_array(
-    x: DNDarray,
-    dtype: Any,
-    copy: bool | None,
-    order: str | None,
-    split: Split,
-    device: Any,
-    comm: Any,
-) -> DNDarray:
-    given = x
+def _with_ndim(data: Any, ndim: int) -> Any:
+    """Return a view with leading axes added until there are ``ndim``."""
+    return data[(None,) * (ndim - data.ndim)] if data.ndim < ndim else data
+
+
+def _placed(x: DNDarray, split: Split, comm: Any) -> DNDarray:
+    """Return ``x`` itself if it lies as asked, and otherwise a copy that does."""
     if comm is not None and checked_comm(comm) is not x.comm:
         if not x.layout.is_replicated:
-            raise ValueError(
-                "a split array cannot change its communicator; use resplit(None) first"
-            )
-        x = shared(x._piece, new_home(x.shape, None, x.device, comm))
-    if split is not DEFAULT and checked_split(split, x.ndim) != x.split:
-        x = moved(x, split_layout(x.shape, checked_split(split, x.ndim), x.comm.size))
-        copy = False if copy is False else None
-    x = astype(
-        x,
-        x.dtype if dtype is None else dtype,
-        order or "K",
-        copy=bool(copy) or x.comm is not given.comm,
-        device=device,
-    )
-    if copy is False and x is not given:
-        raise ValueError(_NEEDS_COPY)
-    return x
+            raise ValueError("a split array cannot change its communicator; resplit(None) it first")
+        home = new_home(x.shape, None if split is DEFAULT else split, x.device, comm)
+        return copied(x._piece[(*home.box, ...)], home, x._order)
+    if split is DEFAULT or (axis := checked_split(split, x.ndim)) == x.split:
+        return x
+    return moved(x, split_layout(x.shape, axis, x.comm.size))
+
+
+def _check_fit(shapes: Sequence[Shape], dtypes: Sequence[np.dtype], axis: int) -> None:
+    pieces = f"pieces joined with is_split={axis} at {user_line()}"
+    if odd := next((rank for rank, each in enumerate(dtypes) if each != dtypes[0]), 0):
+        raise TypeError(
+            f"{pieces} must have one dtype, but rank 0 has {dtypes[0]} and rank {odd} has "
+            f"{dtypes[odd]}. Pass dtype= to convert them."
+        )
+    sections = [(len(shape), shape[:axis], shape[axis + 1 :]) for shape in shapes]
+    if odd := next((rank for rank, each in enumerate(sections) if each != sections[0]), 0):
+        raise ValueError(
+            f"{pieces} must match on every other axis, but rank 0 has shape {shapes[0]} and rank "
+            f"{odd} has {shapes[odd]}. Set is_split to the axis on which the pieces differ."
+        )
+
+
+def _joined_home(piece: Buffer, is_split: int, device: Any, comm: Communicator) -> Home:
+    """Return the home of the array of the ranks' own pieces, if they fit together."""
+    shapes, dtypes = zip(*comm.allgather((tuple(piece.shape), dtype_of(piece))), strict=True)
+    axis = checked_split(is_split, len(shapes[0]))
+    assert axis is not None
+    _check_fit(shapes, dtypes, axis)
+    cuts = cuts_of(shape[axis] for shape in shapes)
+    layout = split_layout(shapes[0], axis, comm.size).with_cuts(axis, cuts)
+    return home_of(layout, comm, device_of(piece) if device is None else device_name(device))
 
 
 def _joined(
-    value: Any, dtype: Any, copy: bool | None, order: str | None, axis: int, device: Any, comm: Any
+    value: Any, dtype: Any, copy: bool | None, order: str | None, ndmin: int, *place: Any
 ) -> DNDarray:
-    """Return the array of the ranks' own pieces, after checking that they fit together."""
+    is_split, device, comm = place
     comm = checked_comm(comm)
-    with comm.together("is_split", axis):
-        piece = local_data(value, dtype)
-    shapes, dtypes = zip(*comm.allgather((tuple(piece.shape), dtype_of(piece))), strict=True)
-    if odd := next((rank for rank, each in enumerate(dtypes) if each != dtypes[0]), 0):
-        raise TypeError(
-            f"pieces joined with is_split={axis} at {user_line()} must have one dtype, but rank 0 has "
-            f"{dtypes[0]} and rank {odd} has {dtypes[odd]}. Pass dtype= to convert them."
-        )
-    split = checked_split(axis, len(shapes[0]))
-    assert split is not None
-    sections = [(len(shape), shape[:split], shape[split + 1 :]) for shape in shapes]
-    if odd := next((rank for rank, each in enumerate(sections) if each != sections[0]), 0):
-        raise ValueError(
-            f"pieces joined with is_split={axis} at {user_line()} must match on every other axis, but rank 0 "
-            f"has shape {shapes[0]} and rank {odd} has {shapes[odd]}. "
-            "Set is_split to the axis on which the pieces differ."
-        )
-    layout = split_layout(shapes[0], split, comm.size).with_cuts(
-        split, cuts_of(s[split] for s in shapes)
-    )
-    home = home_of(layout, comm, device_of(piece) if device is None else device_name(device))
-    if not copy and order in (None, "K", "A"):
+    with comm.together("is_split", is_split, copy, order):
+        piece = _with_ndim(local_data(value, dtype), ndmin)
+    home = _joined_home(piece, is_split, device, comm)
+    keeps_order = order in (None, "K", "A")
+    if not copy and keeps_order:
         return shared(piece, home)
     with comm.together("is_split"):
-        result = copied(
-            piece, home, None if order in ("K", "A") else checked_order(order, layout.ndim)
-        )
-    return result
+        return copied(piece, home, None if keeps_order else checked_order(order, piece.ndim))
 
 
-def _is_column_major(data: Buffer) -> bool:
-    return isinstance(data, np.ndarray) and data.flags.f_contiguous and not data.flags.c_contiguous
+def _is_view_of(data: Buffer, value: Any) -> bool:
+    """Return whether converting ``value`` to ``data`` took no copy."""
+    if isinstance(value, torch.Tensor):
+        return dtype_of(data) == dtype_of(value)
+    return not data.size or np.may_share_memory(data, np.asarray(value, copy=False))
+
+
+def _cut_out(
+    value: Any, dtype: Any, copy: bool | None, order: str | None, ndmin: int, *place: Any
+) -> DNDarray:
+    split, device, comm = place
+    # A numeric array may be a mapped file, of which only this rank's part should be converted.
+    is_numeric = type(value) in (np.ndarray, np.memmap) and value.dtype.kind in "biufc"
+    is_lazy = is_numeric and copy is not False
+    data = _with_ndim(value if is_lazy else local_data(value, dtype), ndmin)
+    home = new_home(data.shape, split, device_of(data) if device is None else device, comm)
+    piece = data[(*home.box, ...)]
+    is_c, is_f = is_dense(data), is_dense(permuted(data, tuple(reversed(range(data.ndim)))))
+    if copy is False:
+        fits = {"C": is_c, "F": is_f}.get(order or "K", True) and device_of(data) == home.device
+        if not (fits and _is_view_of(data, value)):
+            raise ValueError(_NEEDS_COPY)
+        return shared(piece, home)
+    if order in (None, "K", "A"):
+        order = "F" if is_f and not is_c else "C"
+    return copied(local_data(piece, dtype), home, checked_order(order, data.ndim))
 
 
 @operation
@@ -168,45 +196,47 @@ def array(
     if is_split is not None:
         if split is not DEFAULT and split is not None:
             raise ValueError("pass split= for whole data or is_split= for pieces, but not both")
-        return _joined(object, dtype, copy, order, is_split, device, comm)
-    if type(object) is DNDarray or holds_arrays(object):
-        x = as_array(object)
-        if x.ndim < ndmin:
-            x = reshaped(x, (1,) * (ndmin - x.ndim) + x.shape)
-        return _from_array(x, dtype, copy, order, split, device, comm)
-    data = local_data(object, dtype)
-    data = data.reshape((1,) * (ndmin - data.ndim) + tuple(data.shape))
-    home = new_home(data.shape, split, device_of(data) if device is None else device, comm)
-    piece = data[(*home.box, ...)]
-    if copy is False:
-        if (
-            isinstance(data, np.ndarray)
-            and data.size
-            and not np.may_share_memory(data, np.asarray(object, copy=False))
-        ):
-            raise ValueError(_NEEDS_COPY)
-        return shared(piece, home)
-    if order in (None, "K", "A"):
-        order = "F" if _is_column_major(data) else "C"
-    return copied(piece, home, checked_order(order, data.ndim))
+        return _joined(object, dtype, copy, order, ndmin, is_split, device, comm)
+    if type(object) is not DNDarray and not holds_arrays(object):
+        return _cut_out(object, dtype, copy, order, ndmin, split, device, comm)
+    source = _with_ndim(as_array(object), ndmin)
+    x = _placed(source, split, comm)
+    is_new = x is not source or type(object) is not DNDarray
+    dtype = x.dtype if dtype is None else dtype
+    result = astype(x, dtype, order, copy=bool(copy) and not is_new, device=device)
+    if copy is False and (is_new or result is not x):
+        raise ValueError(_NEEDS_COPY)
+    return result
 
 
 @operation
+@arguments_differ
 def asarray(
     a: Any,
     dtype: Any = None,
     order: str | None = None,
     *,
     copy: bool | None = None,
-    split: Split = DEFAULT,
     device: Any = None,
-    comm: Any = None,
+    **placing: Any,
 ) -> DNDarray:
     """Return a DNDarray as it is if nothing has to change, and otherwise do as :func:`array`.
 
     Other data is copied, unless ``copy=False`` asks for pieces that are views of it.
     """
-    return array(a, dtype, copy=copy, order=order, split=split, device=device, comm=comm)
+    return array(a, dtype, copy=copy, order=order, device=device, **placing)
 
 
 asanyarray = asarray
+
+
+@operation
+def ascontiguousarray(a: Any, dtype: Any = None, **placing: Any) -> DNDarray:
+    """Return an array of one axis or more whose pieces are in C order."""
+    return array(a, dtype, copy=None, order="C", ndmin=1, **placing)
+
+
+@operation
+def asfortranarray(a: Any, dtype: Any = None, **placing: Any) -> DNDarray:
+    """Return an array of one axis or more whose pieces are in Fortran order."""
+    return array(a, dtype, copy=None, order="F", ndmin=1, **placing)

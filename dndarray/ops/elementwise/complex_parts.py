@@ -2,13 +2,26 @@
 
 from typing import Any
 
+import numpy as np
+
 from ...core.array import DNDarray
 from ...core.convert import as_array
+from ...core.elementwise import map_elements
 from ...core.operation import operation
 from ...core.views import view_of
 from ..arrays.filled import zeros_like
+from .comparing import is_all_true
 
-__all__ = ["imag", "real"]
+__all__ = [
+    "angle",
+    "imag",
+    "iscomplex",
+    "iscomplexobj",
+    "isreal",
+    "isrealobj",
+    "real",
+    "real_if_close",
+]
 
 
 @operation
@@ -26,3 +39,43 @@ def imag(val: Any) -> DNDarray:
         return view_of(x, x._piece.imag, x.layout, x._strides)
     nothing = zeros_like(x)
     return view_of(nothing, nothing._piece, x.layout, nothing._strides, writeable=False)
+
+
+@operation
+def angle(z: Any, deg: bool = False) -> DNDarray:
+    """Return the argument of each number, in radians or in degrees. Local."""
+    return map_elements(np.angle, z, deg=deg)
+
+
+@operation
+def isreal(x: Any) -> DNDarray:
+    """Return where the imaginary part is zero. Local."""
+    return map_elements(np.isreal, x)
+
+
+@operation
+def iscomplex(x: Any) -> DNDarray:
+    """Return where the imaginary part is not zero. Local."""
+    return map_elements(np.iscomplex, x)
+
+
+def iscomplexobj(x: Any) -> bool:
+    """Return whether the dtype is complex. Local."""
+    if isinstance(x, list | tuple):
+        return any(map(iscomplexobj, x))
+    return x.dtype.kind == "c" if isinstance(x, DNDarray) else np.iscomplexobj(x)
+
+
+def isrealobj(x: Any) -> bool:
+    """Return whether the dtype is not complex. Local."""
+    return not iscomplexobj(x)
+
+
+@operation
+def real_if_close(a: Any, tol: float = 100) -> DNDarray:
+    """Return the real part if all imaginary parts are tiny, and otherwise ``a``. One Allreduce."""
+    x = as_array(a)
+    if x.dtype.kind != "c":
+        return x
+    limit = tol * np.finfo(x.dtype).eps if tol > 1 else tol
+    return real(x) if is_all_true(abs(imag(x)) < limit) else x

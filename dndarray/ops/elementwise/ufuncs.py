@@ -1,12 +1,15 @@
-"""NumPy's ufuncs under their names."""
+"""NumPy's elementwise ufuncs under their names."""
 
 import numpy as np
 
-from .ufunc import distributed
+from .ufunc import wrapped
 
-__all__ = [
-    n
-    for n in np.__all__
-    if isinstance(getattr(np, n), np.ufunc) and getattr(np, n).signature is None
-]
-globals().update({name: distributed(getattr(np, name)) for name in __all__})
+_UFUNCS = {
+    name: wrapped(value)
+    for name, value in vars(np).items()
+    if isinstance(value, np.ufunc) and value.signature is None and name in np.__all__
+}
+del _UFUNCS["isnat"]  # for dates, which arrays cannot hold
+globals().update(_UFUNCS)
+
+__all__ = sorted(_UFUNCS)

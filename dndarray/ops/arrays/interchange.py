@@ -1,0 +1,79 @@
+"""Arrays through DLPack and pickle. Neither sends a message."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from communication import MPI_WORLD, Communicator
+from communication.buffers import host_copy
+
+from ...core.adopt import copied
+from ...core.aliasing import Order
+from ...core.array import DNDarray
+from ...core.devices import device_name
+from ...core.home import home_of
+from ...core.operation import operation, operations
+from ...layout.layout import Layout
+from .from_data import array, asarray
+
+__all__ = ["from_dlpack", "fromiter"]
+
+_DLPACK_CPU = 1
+
+
+@operation
+def from_dlpack(
+    x: Any, /, *, device: Any = None, copy: bool | None = None, **placing: Any
+) -> DNDarray:
+    """Return an array from one that every rank holds; if it can be, on the same memory."""
+    if isinstance(x, DNDarray):
+        return asarray(x, copy=copy, device=device, **placing)
+    if not hasattr(x, "__dlpack__"):
+        raise AttributeError(f"{type(x).__name__!r} object has no attribute '__dlpack__'")
+    is_host = x.__dlpack_device__()[0] == _DLPACK_CPU
+    data: Any = np.from_dlpack(x) if is_host else torch.from_dlpack(x)
+    if copy is None:
+        stays = device is None or device_name(device) == ("cpu" if is_host else str(data.device))
+        copy = not stays or (is_host and min(data.strides, default=0) < 0)
+    return array(data, copy=copy, device=device, **placing)
+
+
+@operation
+def fromiter(iter: Any, dtype: Any, count: int = -1, **placing: Any) -> DNDarray:
+    """Return the array of the items of an iterable, which every rank runs through."""
+    return array(np.fromiter(iter, dtype, count), **placing)
+
+
+def _restore_whole(data: np.ndarray, split: int | None, device: str) -> DNDarray:
+    return array(data, split=split, device=device)
+
+
+def _restore_piece(
+    piece: np.ndarray, layout: Layout, order: Order | None, comm: Communicator, *place: Any
+) -> DNDarray:
+    rank, device = place
+    if (comm.rank, comm.size) != (rank, layout.grid.world):
+        raise ValueError(
+            f"this pickle holds only the piece of rank {rank} of {layout.grid.world}, so rank "
+            f"{comm.rank} of {comm.size} cannot load it. To keep a whole array, use "
+            "dndarray.save_checkpoint, or pickle x.resplit(None)"
+        )
+    return copied(piece, home_of(layout, comm, device_name(device)), order)
+
+
+def pickled(x: DNDarray) -> tuple:
+    """Serve ``__reduce__``, with what this rank holds.
+
+    If that is the whole array, any job can load it. A piece loads only on the same rank of a job
+    of the same size, where the pieces form the array again.
+    """
+    x._check_readable()
+    piece, device = host_copy(x._piece), x.device.partition(":")[0]
+    if x.layout.is_everywhere and not x.layout.partial:
+        keeps_split = isinstance(x.split, int) and x.comm is MPI_WORLD
+        return _restore_whole, (piece, x.split if keeps_split else None, device)
+    return _restore_piece, (piece, x.layout, x._order, x.comm, x.comm.rank, device)
+
+
+operations["pickled"] = pickled
