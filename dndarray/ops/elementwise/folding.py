@@ -157,8 +157,8 @@ def reduceat(
 ) -> DNDarray:
     """Fold the segments that begin at ``indices``, which are replicated, as that axis then is."""
     x = as_array(array)
-    starts = replicated(as_array(indices)) if isinstance(indices, DNDarray) else indices
-    starts = np.asarray(starts) if np.size(starts) else np.zeros(np.shape(starts), np.intp)
+    is_array = isinstance(indices, DNDarray | np.ndarray)
+    starts = replicated(as_array(indices)) if is_array else np.asarray(indices, np.intp)
     probe = np.zeros_like(starts, shape=(0,) * starts.ndim)
     dtype = ufunc.reduceat(_stand_in(x), probe, axis, _working_dtype(x, dtype, out)).dtype
     axis = _one_axis(axis, x.ndim)
