@@ -127,7 +127,7 @@ def test_numpys_functions_stay_distributed_or_raise():
     assert_matches(np.sum(x, axis=1), ramp(6, 4).sum(axis=1))
     assert isinstance(np.arange(3, like=x), dnd.DNDarray)
     with dnd.trace() as t:
-        for lacking in (np.lib.scimath.sqrt, np.poly, np.roots):
+        for lacking in (np.lib.scimath.sqrt, np.datetime_as_string):
             with pytest.raises(TypeError):
                 lacking(x)
     assert not t.collectives

@@ -13,6 +13,7 @@ from ...core.array import DNDarray
 from ...core.convert import anchor, as_array
 from ...core.operation import operation
 from ...core.pieces import beside, checked_dtype, wrap
+from ...core.reduce import NO_VALUE
 from ...core.remap import moved
 from ...core.views import detached, view_of
 from ...layout.layout import Layout
@@ -64,14 +65,14 @@ def _resized_view(x: DNDarray, dtype: np.dtype) -> DNDarray:
 
 
 @operation
-def view(x: DNDarray, dtype: Any = None) -> DNDarray:
+def view(x: DNDarray, dtype: Any = NO_VALUE) -> DNDarray:
     """Return a view of the same bytes as ``dtype``.
 
     Local, unless wider items would straddle two pieces. Then, and if they are made from strided
     memory, the result is a detached copy.
     """
     x = as_array(x)
-    dtype = x.dtype if dtype is None else np.dtype(dtype)
+    dtype = x.dtype if dtype is NO_VALUE else np.dtype(dtype)
     if dtype != checked_dtype(dtype):
         raise TypeError(f"cannot view an array as {dtype}, which is not in native byte order")
     if dtype.itemsize == x.itemsize:

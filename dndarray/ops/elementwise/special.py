@@ -81,7 +81,8 @@ def vectorize(
 
         def on_scalars(*scalars: Any) -> Any:
             values = given | dict(zip(mapped, scalars, strict=True))
-            return pyfunc(*(values.pop(i) for i in range(len(args))), **values)
+            positional = [values.pop(i) for i in range(len(args))]
+            return pyfunc(*positional, **values)
 
         is_plain = not kwargs and not excluded
         function = pyfunc if is_plain else on_scalars
