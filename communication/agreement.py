@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from . import traffic
 from .calls import call_key, call_name, describe_call, user_line
-from .disagreement import EXITING, Account, portable, verdict
+from .disagreement import ABSENT, Account, portable, verdict
 from .library import MPI
 from .node import node
+from .notes import PROBE_TAG, drain
 from .settings import settings
 from .waiting import wait
 
@@ -43,13 +44,13 @@ class Agreement:
     def __init__(self, channel: MPI.Intracomm) -> None:
         self.channel = channel
         self.unusable: str | None = None
-        self._steps = 0
+        self.steps = 0
         self._failures = 0
         self._last_failure = ""
         self._ballots: dict[Hashable, list] = {}
         self._tally = array("Q", [0, 0, 0])
         self._tally_message = [self._tally, 3, MPI.UINT64_T]
-        self._absence = _ballot(EXITING.name)
+        self._absence = _ballot(ABSENT)
 
     def note_failure(self, error: BaseException) -> None:
         """Count an error that the other ranks may not have seen; the next step compares counts."""
@@ -92,7 +93,9 @@ class Agreement:
         return not flags & _STRIDED
 
     def _vote(self, ballot: list) -> None:
-        self._steps += 1
+        self.steps += 1
+        if not self.steps & 255:  # a rank that is always the last never reads the others' probes
+            drain(self.channel, PROBE_TAG)
         for open_trace in traffic.active:
             open_trace.agreements += 1
         try:
@@ -100,7 +103,7 @@ class Agreement:
             for _ in _QUICK_POLLS:
                 if request.Test():
                     return
-            wait(request, self.channel, self._steps)
+            wait(request, self)
         except BaseException as interruption:
             self.unusable = f"{interruption!r} interrupted a collective call at {user_line()}"
             raise
@@ -115,21 +118,23 @@ class Agreement:
             facts=repr(facts) if compared else "",
             line=user_line(),
             error=None if error is None else portable(error),
-            failures=self._failures if compared else 0,
-            last_failure=self._last_failure,
         )
-        if shared := self._compare(account):
-            shared._agreed_as_rank = self.channel.rank  # type: ignore[attr-defined]
+        accounts = self._compare(account)
+        if (shared := verdict(accounts)) is not None:
+            before = sum(each.name != ABSENT for each in accounts[: self.channel.rank])
+            shared._agreed_as_rank = before  # type: ignore[attr-defined]
             raise shared from error
 
-    def _compare(self, account: Account) -> BaseException | None:
+    def _compare(self, account: Account) -> list[Account]:
+        if settings.checks:
+            account = account._replace(failures=self._failures, last_failure=self._last_failure)
         self._failures = 0
         self._ballots.clear()
-        return verdict(self.channel.allgather(account))
+        return self.channel.allgather(account)
 
     def announce_absence(self, for_good: bool, has_news: bool = False) -> MPI.Request:
         """Start a step that says that this rank makes no more calls, for now or for good."""
-        self._steps += 1
+        self.steps += 1
         self._absence[0][2] = _FOR_GOOD * for_good | _NEWS * has_news
         return self.channel.Iallreduce(self._absence, self._tally_message, MPI.BOR)
 

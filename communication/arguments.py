@@ -10,7 +10,8 @@ import torch
 
 from .buffers import TORCH_DTYPES, Box, Buffer, plain_tensor, tensor_view, unsupported
 from .library import MPI
-from .reductions import Combine
+from .reductions import Combine, is_native
+from .settings import settings
 
 _OPERATORS = {
     "sum": np.add,
@@ -25,15 +26,18 @@ _OPERATORS = {
 
 
 def as_buffer(data: Any, writing: bool = False) -> Buffer:
-    """Return a CPU tensor as a NumPy view, and a CUDA tensor or NumPy array as it is."""
+    """Return a CPU tensor as a NumPy view, and a CUDA tensor or NumPy array as it is.
+
+    Under ``DNDARRAY_KERNELS=torch`` a CPU tensor stays one, and takes the path of device memory.
+    """
     if isinstance(data, torch.Tensor):
         if writing and (data.is_conj() or data.is_neg()):
             raise ValueError("cannot receive into a lazily conjugated or negated tensor")
         data = plain_tensor(data)
-        return data if data.is_cuda else data.numpy()
+        return data if data.is_cuda or settings.kernels == "torch" else data.numpy()
     if not isinstance(data, np.ndarray):
         raise TypeError(f"expected a torch tensor or a NumPy array, but got {type(data).__name__}")
-    if data.dtype not in TORCH_DTYPES and data.dtype.names is None:
+    if data.dtype not in TORCH_DTYPES and (data.dtype.names is None or data.dtype.hasobject):
         raise unsupported(data.dtype)
     if writing and not data.flags.writeable:
         raise ValueError("cannot receive into a read-only array")
@@ -47,14 +51,16 @@ def like_given(result: Buffer, given: Any) -> Any:
     return result
 
 
-def as_combine(op: Any) -> Combine:
+def as_combine(op: Any, dtype: np.dtype) -> Combine:
     """Return the kernel for a name such as "sum", an mpi4py operator or a function."""
-    for name, kernel in _OPERATORS.items():
-        if op is getattr(MPI, name.upper()) or (isinstance(op, str) and op == name):
-            return kernel
-    if isinstance(op, MPI.Op) or not callable(op):
+    if isinstance(op, MPI.Op):
+        op = next((name for name in _OPERATORS if op == getattr(MPI, name.upper())), op)
+    combine = _OPERATORS.get(op) if isinstance(op, str) else op
+    if isinstance(combine, MPI.Op) or not callable(combine):
         raise ValueError(f"op must be a function of two arrays or one of {[*_OPERATORS]}: {op!r}")
-    return op
+    if isinstance(combine, np.ufunc) and not is_native(combine, dtype):
+        combine.resolve_dtypes((dtype, dtype, None))  # inside MPI, a refusal would end the job
+    return combine
 
 
 def checked_rank(rank: int, size: int, role: str) -> int:
@@ -71,6 +77,14 @@ def checked_counts(counts: Sequence[int] | None, length: int, size: int) -> list
     given = [operator.index(count) for count in counts]
     if len(given) != size or sum(given) != length or min(given) < 0:
         raise ValueError(f"expected {size} counts that add up to {length}, but got {given}")
+    return given
+
+
+def checked_incoming(incoming: Sequence[int], counts: Sequence[int], rank: int) -> list[int]:
+    """Return how much comes from each rank, if that fits what this rank sends to itself."""
+    given = [operator.index(count) for count in incoming]
+    if len(given) != len(counts) or min(given) < 0 or given[rank] != counts[rank]:
+        raise ValueError(f"incoming={given} does not fit counts={list(counts)} on rank {rank}")
     return given
 
 

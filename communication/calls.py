@@ -51,7 +51,7 @@ def fingerprint(value: Any) -> Hashable:
     if isinstance(value, slice):
         return ":".join(repr(fingerprint(part)) for part in (value.start, value.stop, value.step))
     if isinstance(value, dict):
-        return fingerprint(sorted(((str(k), fingerprint(v)) for k, v in value.items()), key=repr))
+        return fingerprint([(str(key), value[key]) for key in sorted(value, key=str)])
     if isinstance(value, np.dtype | os.PathLike):
         return str(value)
     return getattr(value, "__name__", kind.__name__)

@@ -7,6 +7,7 @@ makes no MPI call.
 
 import functools
 import math
+import operator
 import pickle
 from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeVar, cast
@@ -15,10 +16,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from . import messages, reductions, traffic
+from .agreement import raised_by
 from .arguments import (
     as_buffer,
     as_combine,
     checked_counts,
+    checked_incoming,
     checked_rank,
     like_given,
     occupied,
@@ -46,8 +49,11 @@ from .transfers import Assembly, Exchange, broadcast, scatter
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-def _named(method: Method) -> Method:
-    """Let messages and traces name the method when users call it directly."""
+def _named(method: Method, is_collective: bool = True) -> Method:
+    """Let messages and traces name the method when users call it directly.
+
+    What a collective method raises on one rank before its agreement step is raised on all.
+    """
     method.arguments_differ = True  # type: ignore[attr-defined]
 
     @functools.wraps(method)
@@ -58,12 +64,17 @@ def _named(method: Method) -> Method:
         try:
             return method(self, *args, **kwargs)
         except Exception as error:
-            self._agreement.note_failure(error)
+            if is_collective and raised_by(error) is None and not self._agreement.unusable:
+                self._agree("failed", error=error)
             raise
         finally:
             current.call = None
 
     return cast(Method, named)
+
+
+def _point_to_point(method: Method) -> Method:
+    return _named(method, is_collective=False)
 
 
 def _section(buffer: Buffer, axis: int) -> tuple:
@@ -84,11 +95,13 @@ class Communicator(Context):
         A rank whose color is None joins none, and gets None.
         """
         with self.together("Split"):
-            joins = color is not None and color != MPI.UNDEFINED
-            if joins and not 0 <= cast(int, color) < 2**31:
+            number = MPI.UNDEFINED if color is None else operator.index(color)
+            if number != MPI.UNDEFINED and not 0 <= number < 2**31:
                 raise ValueError(f"color must be None or from 0 to 2**31 - 1, but it is {color}")
-        handle = self.handle.Split(int(color or 0) if joins else MPI.UNDEFINED, key)
-        return type(self)(MPI.Intracomm(handle)) if joins else None
+            if abs(operator.index(key)) >= 2**31:
+                raise ValueError(f"key must fit a 32-bit integer, but it is {key}")
+        handle = self.handle.Split(number, key)
+        return None if number == MPI.UNDEFINED else type(self)(MPI.Intracomm(handle))
 
     def Free(self) -> None:
         """Free the communicator and the mpi4py one that it wraps."""
@@ -169,7 +182,8 @@ class Communicator(Context):
             whole.unpack(wire, buffer)
 
     def _reduce(self, collective: Callable[..., None], data: Any, op: Any) -> Any:
-        buffer, combine, error = as_buffer(data), as_combine(op), None
+        buffer, error = as_buffer(data), None
+        combine = as_combine(op, dtype_of(buffer))
         try:
             result = dense_copy(buffer)
             wire = reductions.on_wire(result, combine)
@@ -203,7 +217,8 @@ class Communicator(Context):
         self, data: Any, counts: Sequence[int] | None = None, axis: int = 0, op: Any = "sum"
     ) -> Any:
         """Combine all ranks' data; return this rank's ``counts[rank]`` slices along ``axis``."""
-        buffer, combine = as_buffer(data), as_combine(op)
+        buffer = as_buffer(data)
+        combine = as_combine(op, dtype_of(buffer))
         shape, axis = tuple(buffer.shape), normalize_axis_index(axis, buffer.ndim)
         counts = checked_counts(counts, shape[axis], self.size)
         if self.size == 1:
@@ -291,13 +306,15 @@ class Communicator(Context):
         """Send the next ``counts[r]`` slices along ``axis`` to each rank ``r``.
 
         Returns the slices received, in rank order, and how many came from each rank. If those
-        numbers are known from an earlier exchange, passing them as ``incoming`` saves a call.
+        numbers are known from an earlier exchange, passing them as ``incoming`` saves a call;
+        they are not compared with what the other ranks send.
         """
         buffer = as_buffer(data)
         axis = normalize_axis_index(axis, buffer.ndim)
         with self.together("Alltoallv", axis, incoming is None, *_section(buffer, axis)):
             counts = checked_counts(counts, buffer.shape[axis], self.size)
-        numbers = np.array(counts if incoming is None else incoming, np.int64)
+            expected = counts if incoming is None else checked_incoming(incoming, counts, self.rank)
+        numbers = np.array(expected, np.int64)
         if incoming is None and self.size > 1:
             self._channel.Alltoall(MPI.IN_PLACE, numbers)
             traffic.record("Alltoall", self.size, *[8 * (self.size - 1)] * 2, self.size - 1)
@@ -326,18 +343,24 @@ class Communicator(Context):
             self._all_to_all(buffer, slabs(shape, cut, counts), join, joined, lengths), data
         )
 
-    @_named
+    @_point_to_point
     def Send(self, data: Any, dest: int, tag: int = 0) -> None:
         """Send the elements of ``data``, in C order, to a rank that calls :meth:`Recv`."""
         messages.exchange(self._channel, tag, send=(as_buffer(data), dest))
 
-    @_named
+    @_point_to_point
     def Recv(self, data: Any, source: int, tag: int = 0) -> None:
         """Fill ``data``, which must have the size and dtype of what ``source`` sends."""
         messages.exchange(self._channel, tag, receive=(as_buffer(data, writing=True), source))
 
-    @_named
-    def Sendrecv(self, data: Any, dest: int, into: Any, source: int, tag: int = 0) -> None:
-        """Do :meth:`Send` and :meth:`Recv` at once, so that a ring of ranks cannot block."""
-        receive = as_buffer(into, writing=True), source
-        messages.exchange(self._channel, tag, (as_buffer(data), dest), receive)
+    @_point_to_point
+    def Sendrecv(
+        self, data: Any, dest: int | None, into: Any, source: int | None, tag: int = 0
+    ) -> None:
+        """Do :meth:`Send` and :meth:`Recv` at once, so that a ring of ranks cannot block.
+
+        ``data`` and ``into`` may overlap. At the end of a chain, ``dest`` or ``source`` is None.
+        """
+        send = None if dest is None else (as_buffer(data), dest)
+        receive = None if source is None else (as_buffer(into, writing=True), source)
+        messages.exchange(self._channel, tag, send, receive)

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, Self
 
+from .absence import close
 from .agreement import Agreement
-from .disagreement import FREEING
+from .deadlock import live_agreements
 from .library import MPI
-from .shutdown import live_agreements, take_leave
 
 _CACHED_GROUPS = 64
 
@@ -58,7 +58,7 @@ class Context:
 
     def _close(self) -> None:
         if self._agreement in live_agreements:
-            take_leave([self._agreement], FREEING)
+            close(self._agreement)
         if self.size > 1 and self.handle != MPI.COMM_WORLD:
             for channel in (*self._groups.values(), self._channel):
                 channel.free()

@@ -7,15 +7,6 @@ from .settings import settings
 
 Runs = tuple[tuple[int, int], ...]  # (count, stride in bytes), outermost first
 
-# Moving data needs only the size of an element, so float16 and bool need no type of their own.
-ELEMENTARY = {
-    1: MPI.UINT8_T,
-    2: MPI.UINT16_T,
-    4: MPI.UINT32_T,
-    8: MPI.UINT64_T,
-    16: MPI.C_DOUBLE_COMPLEX,
-}
-
 
 class OwnedType(MPI.Datatype):
     """A derived datatype that is freed with its last reference."""
@@ -24,6 +15,17 @@ class OwnedType(MPI.Datatype):
         self.free()  # does nothing once MPI is finalized
 
 
+class _BySize(dict[int, MPI.Datatype]):
+    def __missing__(self, itemsize: int) -> MPI.Datatype:
+        self[itemsize] = OwnedType(MPI.BYTE.Create_contiguous(itemsize)).Commit()
+        return self[itemsize]
+
+
+# Moving data needs only the size of an element, so float16, bool and records need no type of their
+# own. A reduction does not cut such an element in two.
+ELEMENTARY = _BySize(
+    {1: MPI.UINT8_T, 2: MPI.UINT16_T, 4: MPI.UINT32_T, 8: MPI.UINT64_T, 16: MPI.C_DOUBLE_COMPLEX}
+)
 live_types: WeakValueDictionary[tuple, OwnedType] = WeakValueDictionary()
 
 
@@ -81,8 +83,3 @@ def strided_type(runs: Runs, itemsize: int, offset: int = 0, tiled: bool = False
     assert isinstance(datatype, OwnedType)
     live_types[key] = datatype.Commit()
     return datatype
-
-
-def record_type(itemsize: int) -> MPI.Datatype:
-    """Return a type for one opaque element, which a reduction will not cut in two."""
-    return ELEMENTARY.get(itemsize) or _owned(MPI.BYTE.Create_contiguous(itemsize)).Commit()

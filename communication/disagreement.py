@@ -26,9 +26,15 @@ class Account(NamedTuple):
     last_failure: str = ""
 
 
-EXITING = Account("exit", "reached the end of the program, exited or finalized MPI", "exit", "", "")
-FREEING = EXITING._replace(written="freed the communicator")
-BETWEEN_TESTS = EXITING._replace(written="left the test")
+ABSENT = "absent"
+
+
+def absent(how: str, line: str = "") -> Account:
+    """Return the account of a rank that makes no more calls."""
+    return Account(ABSENT, how, ABSENT, "", line)
+
+
+BETWEEN_TESTS = absent("left the test")
 
 
 def portable(error: BaseException) -> bytes:
@@ -65,9 +71,13 @@ def _shared_failure(accounts: Sequence[Account]) -> BaseException:
     return error
 
 
+def _differ_in_failures(accounts: Sequence[Account]) -> bool:
+    return len({account.failures for account in accounts}) > 1
+
+
 def _advice(accounts: Sequence[Account]) -> str:
     names = {account.name for account in accounts}
-    if len({account.failures for account in accounts}) > 1:
+    if _differ_in_failures(accounts):
         return (
             "A rank that catches an error alone may skip collective calls. Let the error end the "
             "job, or make all ranks decide together (comm.allgather) and take the same branch."
@@ -75,7 +85,7 @@ def _advice(accounts: Sequence[Account]) -> str:
     if len(names) == 1:
         return "Give the call the same shapes, dtypes, layouts and arguments on every rank."
     advice = "Every rank must make the same collective calls in the same order"
-    if EXITING.name in names:
+    if ABSENT in names:
         advice += ", so none may leave early or loop more often than the others"
     if names.intersection(_GATHERS):
         advice += (
@@ -87,12 +97,13 @@ def _advice(accounts: Sequence[Account]) -> str:
 
 def _mismatch(accounts: Sequence[Account]) -> MismatchError:
     show_facts = len({account.meaning for account in accounts}) == 1
+    show_failures = _differ_in_failures(accounts)
     groups: dict[str, list[int]] = {}
     for rank, account in enumerate(accounts):
         text = account.written + (f" at {account.line}" if account.line else "")
         if show_facts and account.facts and account.facts not in account.written:
             text += f", exchanging {account.facts}"
-        if account.failures:
+        if show_failures and account.failures:
             text += f", after it caught {account.last_failure}"
         if account.error:
             text += f", where it raised {pickle.loads(account.error)!r}"
@@ -107,6 +118,9 @@ def _mismatch(accounts: Sequence[Account]) -> MismatchError:
 
 def verdict(accounts: Sequence[Account]) -> BaseException | None:
     """Return the error that all ranks raise, or None if they only spelled one call differently."""
-    if len({(account.meaning, account.facts, account.failures) for account in accounts}) > 1:
+    calls = {(account.meaning, account.failures) for account in accounts}
+    # A rank that failed early in the call has no facts to compare.
+    facts = {account.facts for account in accounts if not account.error}
+    if len(calls) > 1 or len(facts) > 1:
         return _mismatch(accounts)
     return _shared_failure(accounts) if any(account.error for account in accounts) else None

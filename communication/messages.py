@@ -7,33 +7,54 @@ import numpy as np
 from . import traffic
 from .arguments import checked_rank
 from .boxes import Boxes
-from .buffers import Buffer, is_dense, whole_box
+from .buffers import Buffer, copy_into, dense_copy, is_dense, may_overlap, whole_box
 from .calls import call_name, user_line
 from .disagreement import MismatchError
 from .library import MPI
-from .staging import exposed
-from .waiting import LARGEST_USER_TAG, wait_for_peer
+from .notes import LARGEST_USER_TAG
+from .staging import exposed, wire_buffer
+from .waiting import wait_for_peer
+
+_abandoned: list["_Message"] = []  # MPI may still touch the memory of a request that we gave up
 
 
 class _Message:
-    def __init__(self, buffer: Buffer, peer: int, ranks: int) -> None:
-        self.buffer, self.peer = buffer, checked_rank(peer, ranks, "the other rank")
+    request: MPI.Request
+
+    def __init__(self, channel: MPI.Intracomm, buffer: Buffer, peer: int) -> None:
+        self.channel, self.buffer = channel, buffer
+        self.peer = checked_rank(peer, channel.size, "the other rank")
         self.whole = Boxes([(0, whole_box(buffer))])
         self.in_place = isinstance(buffer, np.ndarray) and is_dense(buffer)
-        self.wire = buffer if self.in_place else self.whole.packed(buffer)
-        counts, _, types = self.whole.describe(None, buffer.itemsize, True, 1)
-        self.description: Any = [exposed(self.wire), counts[0], types[0]]
+        self.wire = buffer if self.in_place else wire_buffer(buffer, self.whole.total)
 
-    def finish(self, request: MPI.Request, channel: MPI.Intracomm) -> int:
-        """Wait for the request, and return the bytes that arrived."""
+    def description(self) -> Any:
+        counts, _, types = self.whole.describe(None, self.buffer.itemsize, True, 1)
+        return [exposed(self.wire), counts[0], types[0]]
+
+    def finish(self) -> MPI.Status:
         status = MPI.Status()
-        if not wait_for_peer(request, channel, self.peer, status):
-            request.Cancel()
+        if not wait_for_peer(self.request, self.channel, self.peer, status):
             raise MismatchError(
-                f"rank {channel.rank} waits in {call_name()} at {user_line()} for rank {self.peer}, "
-                "which has reached the end of the program. Match every Send with a Recv."
+                f"rank {self.channel.rank} waits in {call_name()} at {user_line()} for rank "
+                f"{self.peer}, which has left. Match every Send with a Recv."
             )
-        return status.Get_count(MPI.BYTE)
+        return status
+
+
+def _complete_receive(incoming: _Message) -> None:
+    expected, arrived = incoming.wire.nbytes, None
+    try:
+        arrived = incoming.finish().Get_count(MPI.BYTE)
+    except MPI.Exception as error:
+        if error.Get_error_class() != MPI.ERR_TRUNCATE:
+            raise
+    # MPI-3 cannot count beyond 2 GiB, and says so by a negative number.
+    if arrived is None or 0 <= arrived != expected:
+        got = "more" if arrived is None else arrived
+        raise ValueError(f"expected {expected} bytes from rank {incoming.peer}, but got {got}")
+    if not incoming.in_place:
+        incoming.whole.unpack(incoming.wire, incoming.buffer)
 
 
 def exchange(
@@ -42,23 +63,27 @@ def exchange(
     send: tuple[Buffer, int] | None = None,
     receive: tuple[Buffer, int] | None = None,
 ) -> None:
-    """Send a buffer to a rank, receive one from a rank, or both."""
+    """Send a buffer to a rank, receive one from a rank, or both; the two may overlap."""
     if not 0 <= tag <= LARGEST_USER_TAG:
         raise ValueError(f"tag must be from 0 to {LARGEST_USER_TAG}, but it is {tag}")
-    outgoing, incoming = (pair and _Message(*pair, channel.size) for pair in (send, receive))
-    arrived = 0
+    outgoing, incoming = (pair and _Message(channel, *pair) for pair in (send, receive))
+    if outgoing and not outgoing.in_place:
+        copy_into(outgoing.wire.reshape(outgoing.buffer.shape), outgoing.buffer)
+    elif outgoing and incoming and incoming.in_place and may_overlap(outgoing.wire, incoming.wire):
+        outgoing.wire = dense_copy(outgoing.buffer)
     if incoming:
-        receiving = channel.Irecv(incoming.description, incoming.peer, tag)
+        incoming.request = channel.Irecv(incoming.description(), incoming.peer, tag)
     if outgoing:
-        outgoing.finish(channel.Isend(outgoing.description, outgoing.peer, tag), channel)
-    if incoming:
-        expected = incoming.wire.nbytes
-        arrived = incoming.finish(receiving, channel)
-        if 0 <= arrived != expected:  # MPI-3 cannot count beyond 2 GiB, and says so by a negative
-            raise ValueError(
-                f"expected {expected} bytes from rank {incoming.peer}, but got {arrived}"
-            )
-        if not incoming.in_place:
-            incoming.whole.unpack(incoming.wire, incoming.buffer)
-    sent = outgoing.wire.nbytes if outgoing else 0
+        outgoing.request = channel.Isend(outgoing.description(), outgoing.peer, tag)
+    try:
+        if outgoing:
+            outgoing.finish()
+        if incoming:
+            _complete_receive(incoming)
+    except (MismatchError, KeyboardInterrupt):
+        if incoming and incoming.request:
+            incoming.request.Cancel()  # or it would take a later message
+        _abandoned.extend(each for each in (outgoing, incoming) if each)
+        raise
+    sent, arrived = (each.wire.nbytes if each else 0 for each in (outgoing, incoming))
     traffic.record("Isend/Irecv", channel.size, sent, arrived, int(outgoing is not None))

@@ -14,7 +14,7 @@ import numpy as np
 from . import traffic
 from .boxes import Boxes
 from .buffers import Buffer, copy_into, dtype_of, empty_beside, is_dense, whole_box
-from .datatypes import record_type
+from .datatypes import ELEMENTARY
 from .library import MPI
 from .settings import settings
 from .staging import exposed
@@ -61,7 +61,7 @@ def _operator(combine: Combine, dtype: np.dtype) -> tuple[MPI.Op, MPI.Datatype]:
     if native := _NATIVE.get((combine, dtype)):
         return native
     _running[:] = combine, dtype
-    return _kernel_op(), record_type(dtype.itemsize)
+    return _kernel_op(), ELEMENTARY[dtype.itemsize]
 
 
 def on_wire(buffer: Buffer, combine: Combine) -> Buffer:

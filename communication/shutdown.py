@@ -1,89 +1,74 @@
 """Make sure that a rank which leaves, however it leaves, does not strand the others."""
 
 import atexit
+import functools
 import os
 import sys
 import time
-from collections.abc import Iterable
 from types import TracebackType
-from typing import Any
+from typing import Any, ClassVar, NoReturn
 
-from .agreement import Absence, Agreement, raised_by
-from .disagreement import BETWEEN_TESTS, EXITING, Account
+from .absence import stand_by
+from .agreement import raised_by
+from .calls import user_line
+from .deadlock import live_agreements
+from .disagreement import absent
 from .library import MPI
-from .waiting import abort, answer_enquiries, discard_messages, pause
+from .waiting import abort
 
-live_agreements: list[Agreement] = []
-
-
-def _stand_by(
-    agreements: Iterable[Agreement],
-    account: Account,
-    has_news: bool = False,
-    patience: float | None = None,
-) -> dict[Agreement, Absence]:
-    """Repeat the step of an absent rank on each communicator until all of its ranks take it too.
-
-    The steps run side by side, since a rank may be waiting for us on any one of them.
-    """
-    for_good, pending, results = account is not BETWEEN_TESTS, {}, {}
-    for agreement in agreements:
-        if agreement.unusable:
-            raise ConnectionError(agreement.unusable)
-        pending[agreement] = agreement.announce_absence(for_good, has_news)
-    start = time.monotonic()
-    while True:
-        for agreement, request in list(pending.items()):
-            if not request.Test():
-                answer_enquiries(agreement.channel)
-            elif absence := agreement.read_absence(account):
-                results[agreement] = absence
-                del pending[agreement]
-                if absence.for_good:
-                    discard_messages(agreement.channel)  # MPI complains of unread ones
-                    agreement.unusable = "a rank has freed it, or has finalized MPI"
-                    live_agreements.remove(agreement)
-            else:
-                pending[agreement] = agreement.announce_absence(for_good, has_news)
-        if not pending:
-            return results
-        waited = time.monotonic() - start
-        if patience is not None and waited > patience:
-            raise TimeoutError(
-                f"other ranks are still busy after {patience:g} s, or blocked in an MPI call "
-                "without dndarray's checks"
-            )
-        pause(waited)
+_PATIENCE_AFTER_FAILURE = 10.0  # seconds for the others to finish, once this rank has failed
 
 
-def take_leave(agreements: Iterable[Agreement], account: Account = EXITING) -> None:
-    """Close communicators. Ranks that go on using them get an error that quotes ``account``."""
-    try:
-        _stand_by(agreements, account)
-    except ConnectionError as error:
-        print(f"dndarray: aborting the job: {error}", file=sys.stderr)
-        abort()
+class _Exit:
+    """Rides on the exception of a ``sys.exit``, of which exit handlers learn nothing otherwise."""
+
+    uncaught: ClassVar[list[tuple[Any, str]]] = []
+
+    def __init__(self, code: Any) -> None:
+        self._record = code, user_line()
+
+    def __del__(self, frame: Any = sys._getframe) -> None:
+        if frame().f_back is None:  # no code runs any more, so none has caught the exception
+            self.uncaught.append(self._record)
 
 
-def meet(world: Agreement, news: Any, patience: float | None = None) -> list[Any] | None:
-    """Stop the ranks that still make collective calls, and start afresh when all are here.
+def _marked_exit(code: Any) -> SystemExit:
+    error = SystemExit() if code is None else SystemExit(code)
+    error._dndarray_exit = _Exit(code)  # type: ignore[attr-defined]
+    return error
 
-    Returns every rank's ``news``, unless all are None. This is how a test runner recovers.
-    """
-    absence = _stand_by(list(live_agreements), BETWEEN_TESTS, news is not None, patience).get(world)
-    if absence is None or absence.for_good:
-        raise ConnectionError("a rank has exited, or has finalized MPI")
-    if not absence.has_news:
-        return None
-    for agreement in live_agreements:
-        discard_messages(agreement.channel)
-    return world.channel.allgather(news)
+
+@functools.wraps(sys.exit)
+def _exit(status: Any = None, /) -> NoReturn:
+    raise _marked_exit(status)
+
+
+def _departure() -> tuple[str, str, int]:
+    """Return how this rank leaves, from which line, and with which status."""
+    if line := user_line():
+        return "finalized MPI", line, 0
+    if _Exit.uncaught:
+        code, line = _Exit.uncaught[0]
+        status = code if isinstance(code, int) else int(code is not None)
+        return f"called sys.exit({'' if code is None else repr(code)})", line, status
+    if error := getattr(sys, "last_value", None):  # another library has replaced our excepthook
+        return f"raised {error!r}", "", 1
+    return "reached the end of the program, or exited", "", 0
 
 
 def _leave_all() -> None:
-    sys.stdout.flush()
+    how, line, status = _departure()
+    account, patience = absent(how, line), _PATIENCE_AFTER_FAILURE if status else None
     try:
-        take_leave(list(live_agreements))
+        if sys.stdout and not sys.stdout.closed:
+            sys.stdout.flush()
+    except OSError:
+        pass  # a broken pipe must not keep this rank from taking its leave
+    try:
+        stand_by(list(live_agreements), account, patience=patience)
+    except (ConnectionError, TimeoutError) as error:
+        what = f"rank {MPI.COMM_WORLD.rank} {how}{line and f' at {line}'}"
+        abort(status or 1, f"{what}, but {error}; aborting the job.")
     except KeyboardInterrupt:
         abort(130)
 
@@ -97,11 +82,13 @@ def install_hooks() -> None:
     ) -> None:
         if os.getpid() != process or MPI.Is_finalized():
             return show(kind, error, stack)
-        if raised_by(error):
-            time.sleep(2)  # the first rank reports a shared error, unless it has caught it
-        print(f"dndarray: rank {MPI.COMM_WORLD.rank} raised; aborting the job.", file=sys.stderr)
-        show(kind, error, stack)
-        abort(130 if issubclass(kind, KeyboardInterrupt) else 1)
+        try:
+            if raised_by(error):
+                time.sleep(2)  # the first rank reports a shared error, unless it has caught it
+            sys.stderr.write(f"dndarray: rank {MPI.COMM_WORLD.rank} raised; aborting the job.\n")
+            show(kind, error, stack)
+        finally:
+            abort(130 if issubclass(kind, KeyboardInterrupt) else 1)
 
     def on_exit() -> None:
         if os.getpid() == process and not MPI.Is_finalized():
@@ -111,4 +98,4 @@ def install_hooks() -> None:
     key = MPI.Comm.Create_keyval(delete_fn=lambda *_: _leave_all())
     MPI.COMM_SELF.Set_attr(key, True)
     atexit.register(on_exit)
-    sys.excepthook = on_uncaught
+    sys.excepthook, sys.exit = on_uncaught, _exit

@@ -14,9 +14,9 @@ from .boxes import Boxes
 from .buffers import Box, Buffer, copy_into
 from .datatypes import ELEMENTARY, is_one_run, strided_type
 from .library import MPI
+from .notes import DATA_TAG
 from .settings import settings
 from .staging import exposed, wire_buffer
-from .waiting import DATA_TAG
 
 Staged = tuple[Buffer | None, Buffer | None]
 _SMALLEST_TILED_BYTES = 2**16

@@ -1,28 +1,35 @@
 """Wait for other ranks without burning the core, and say so when it takes long."""
 
 import itertools
+import math
 import os
 import sys
 import time
-from typing import Any, NoReturn
+from functools import cached_property
+from typing import NoReturn
 
 from .calls import call_name, user_line
+from .deadlock import Search, Stepping
 from .library import MPI
+from .notes import ENQUIRY_TAG, GONE_TAG, NOTICE_TAG, drain, post
 from .settings import settings
 
-NOTICE_TAG, ENQUIRY_TAG, GONE_TAG, DATA_TAG = 32767, 32766, 32765, 32764
-LARGEST_USER_TAG = 32000
 _SPIN_SECONDS = 0.005
-_TIMEOUT_HINT = "Set DNDARRAY_TIMEOUT (seconds) to end such a job."
+_SUSPICIOUS_SECONDS = 1.0
 _enquiries = itertools.count(1)  # numbered, so that a late answer cannot end a later wait
+_reported_lines: set[str] = set()
 
 
-def abort(status: int = 1) -> NoReturn:
+def abort(status: int = 1, reason: str = "") -> NoReturn:
     """End every rank of the job."""
-    sys.stdout.flush()
-    sys.stderr.flush()
-    time.sleep(0.2)  # the launcher drops output that it has not forwarded yet
-    MPI.COMM_WORLD.Abort(status)
+    if reason:
+        sys.stderr.write(f"dndarray: {reason}\n")
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        time.sleep(0.2)  # the launcher drops output that it has not forwarded yet
+    finally:
+        MPI.COMM_WORLD.Abort(status)
 
 
 def pause(waited: float) -> None:
@@ -33,62 +40,84 @@ def pause(waited: float) -> None:
         time.sleep(min(waited / 200, 0.005))
 
 
-def drain(channel: MPI.Intracomm, tag: int) -> list[Any]:
-    """Return what has arrived under one of our own tags."""
-    arrived = []
-    while (message := channel.improbe(tag=tag)) is not None:
-        arrived.append(message.recv())
-    return arrived
-
-
-def answer_enquiries(channel: MPI.Intracomm) -> None:
-    """Tell ranks that wait for a message from this one that it has left."""
-    for rank, enquiry in drain(channel, ENQUIRY_TAG):
-        channel.send(enquiry, rank, GONE_TAG)
-
-
-def discard_messages(channel: MPI.Intracomm) -> None:
-    """Receive and drop the messages that no rank will ask for any more."""
-    status = MPI.Status()
-    while (message := channel.Improbe(status=status)) is not None:
-        message.Recv(bytearray(status.Get_count(MPI.BYTE)))
-
-
-def _say(channel: MPI.Intracomm, waited: float, absent: str, ending: str) -> None:
-    sys.stderr.write(
-        f"dndarray: rank {channel.rank} has been waiting {waited:.0f} s in "
+def _complaint(channel: MPI.Intracomm, waited: float, late: int | None) -> str:
+    absent = "another rank" if late is None else f"rank {late}"
+    return (
+        f"rank {channel.rank} has been waiting {waited:.0f} s in "
         f"{call_name() or 'a collective call'} at {user_line()} for {absent}, which may be busy, "
-        f"in an MPI call of its own, or on another communicator. {ending}\n"
+        "in an MPI call of its own, or on another communicator."
     )
-    sys.stderr.flush()
 
 
-def _enforce_timeout(channel: MPI.Intracomm, waited: float, absent: str) -> None:
-    if settings.timeout and waited > settings.timeout:
-        _say(channel, waited, absent, "DNDARRAY_TIMEOUT has passed; aborting the job.")
-        abort()
+def _report(channel: MPI.Intracomm, waited: float, late: int) -> None:
+    if (line := user_line()) not in _reported_lines:
+        _reported_lines.add(line)
+        hint = "" if settings.timeout else " Set DNDARRAY_TIMEOUT (seconds) to end such a job."
+        sys.stderr.write(f"dndarray: {_complaint(channel, waited, late)}{hint}\n")
+        sys.stderr.flush()
 
 
-def wait(request: MPI.Request, channel: MPI.Intracomm, step: int) -> None:
-    """Poll until ``request`` is done, so that signals and Ctrl-C are served meanwhile.
+def _time_out(channel: MPI.Intracomm, waited: float, late: int | None) -> NoReturn:
+    if late is None:
+        time.sleep(2)  # a rank that knows who is late speaks first
+    abort(1, f"{_complaint(channel, waited, late)} DNDARRAY_TIMEOUT has passed; aborting the job.")
+
+
+class Watch:
+    """What a rank does while one agreement step is slow to complete.
 
     Waiting ranks tell their successor, and only one whose predecessor is absent reports.
     That gives one line, not one per rank, and it names a rank that is late.
     """
-    start = time.monotonic()
-    told = reported = False
+
+    def __init__(self, agreement: Stepping) -> None:
+        self._agreement, self._channel = agreement, agreement.channel
+        self._timeout, self._report_at = settings.timeout or math.inf, settings.report_after
+        self._tell_at = min(self._timeout, self._report_at) / 4
+        self._probe_at = _SUSPICIOUS_SECONDS
+        self._late: int | None = (self._channel.rank - 1) % self._channel.size
+
+    @cached_property
+    def _search(self) -> Search:
+        return Search(self._agreement)
+
+    def _late_rank(self) -> int | None:
+        if self._agreement.steps in drain(self._channel, NOTICE_TAG):
+            self._late = None
+        return self._late
+
+    def check(self, waited: float) -> None:
+        """Do what is due after ``waited`` seconds."""
+        channel = self._channel
+        if waited > self._tell_at:
+            self._tell_at = math.inf
+            post(channel, self._agreement.steps, (channel.rank + 1) % channel.size, NOTICE_TAG)
+        if waited > self._probe_at:
+            self._probe_at *= 2
+            self._search.send_probe()
+        if waited > _SUSPICIOUS_SECONDS and (cycle := self._search.find_cycle()):
+            abort(
+                1,
+                f"the ranks wait for each other on different communicators:\n{cycle}\nEvery rank "
+                "must make the same collective calls in the same order. Aborting the job.",
+            )
+        if waited > self._timeout:
+            _time_out(channel, waited, self._late_rank())
+        if waited > self._report_at:
+            self._report_at = math.inf
+            if (late := self._late_rank()) is not None:
+                _report(channel, waited, late)
+
+
+def wait(request: MPI.Request, agreement: Stepping) -> None:
+    """Poll until a step is done, so that signals and Ctrl-C are served meanwhile."""
+    start, watch = time.monotonic(), None
     while not request.Test():
         waited = time.monotonic() - start
+        if waited > _SPIN_SECONDS:
+            watch = watch or Watch(agreement)
+            watch.check(waited)
         pause(waited)
-        if not told and waited > settings.report_after / 2:
-            told = True
-            channel.send(step, (channel.rank + 1) % channel.size, NOTICE_TAG)
-        if not reported and waited > settings.report_after:
-            reported = True
-            if step not in drain(channel, NOTICE_TAG):
-                late = f"rank {(channel.rank - 1) % channel.size}"
-                _say(channel, waited, late, _TIMEOUT_HINT)
-        _enforce_timeout(channel, waited, "another rank")
 
 
 def wait_for_peer(
@@ -96,17 +125,18 @@ def wait_for_peer(
 ) -> bool:
     """Poll a point-to-point request. Return False if the peer has left without serving it."""
     start = time.monotonic()
-    enquiry, reported = 0, False
+    enquiry, report_at = 0, settings.report_after
     while not request.Test(status):
         waited = time.monotonic() - start
-        pause(waited)
-        if not enquiry and waited > 1:
+        if not enquiry and waited > _SUSPICIOUS_SECONDS:
             enquiry = next(_enquiries)
-            channel.send((channel.rank, enquiry), peer, ENQUIRY_TAG)
+            post(channel, (channel.rank, enquiry), peer, ENQUIRY_TAG)
         if enquiry and enquiry in drain(channel, GONE_TAG):
             return request.Test(status)
-        if not reported and waited > settings.report_after:
-            reported = True
-            _say(channel, waited, f"rank {peer}", _TIMEOUT_HINT)
-        _enforce_timeout(channel, waited, f"rank {peer}")
+        if waited > (settings.timeout or math.inf):
+            _time_out(channel, waited, peer)
+        if waited > report_at:
+            report_at = math.inf
+            _report(channel, waited, peer)
+        pause(waited)
     return True

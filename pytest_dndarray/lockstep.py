@@ -27,14 +27,14 @@ class Lockstep:
 
     def _meet(self, news: Any, failure: str | None = None) -> list[Any] | None:
         """Wait for all ranks. If any has news, return what each has."""
-        from communication.shutdown import meet
+        from communication.absence import meet
         from communication.waiting import abort
 
         try:
             return meet(joined_world()._agreement, news, self._patience if failure else None)
         except (TimeoutError, ConnectionError) as error:
-            print(f"\n{failure or ''}\ndndarray: aborting the tests: {error}", file=sys.stderr)
-            abort()
+            sys.stderr.write(f"\n{failure or ''}\n")
+            abort(1, f"{error}; aborting the tests.")
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:

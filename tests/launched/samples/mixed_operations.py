@@ -1,0 +1,62 @@
+"""Run ten thousand operations on ever new shapes, and check that nothing piles up.
+
+The bounded caches are emptied before each count, so what is left over has leaked.
+"""
+
+import functools
+import gc
+import sys
+
+import numpy as np
+from mpi4py import MPI
+
+import dndarray as dnd
+from communication.datatypes import live_types
+from communication.deadlock import live_agreements
+
+WORLD = dnd.MPI_WORLD
+MESH = dnd.Mesh((WORLD.size, 1))
+OPERATIONS_PER_ROUND = 10
+
+
+def one_round(turn):
+    sub = WORLD.Split()
+    x = dnd.ones((2 + turn % 37, 40 + turn // 37), split=0)
+    y = x.resplit(1)
+    (x + y).sum(axis=0)
+    y.numpy()
+    dnd.distribute(np.ones((3, 2 + turn)), MESH, [dnd.Shard(0), dnd.Shard(1)]).max(axis=0)
+    sub.Alltoallw(x.larray, 1, 0)
+    try:
+        x.sum() if WORLD.rank else x.max()
+    except dnd.MismatchError:
+        sub.Free()
+
+
+def next_handles():
+    """Return MPI's numbers for a new datatype and communicator; it hands out free ones first."""
+    types = [MPI.BYTE.Create_contiguous(2) for _ in range(300)]
+    communicators = [MPI.COMM_SELF.Dup() for _ in range(20)]
+    numbers = [max(each.py2f() for each in handles) for handles in (types, communicators)]
+    for handle in types + communicators:
+        handle.Free()
+    return np.array(numbers)
+
+
+def census():
+    for cache in gc.get_objects():
+        if type(cache) is functools._lru_cache_wrapper and cache.__module__.startswith("dndarray"):
+            cache.cache_clear()
+    gc.collect()
+    return len(live_types), len(live_agreements), next_handles(), sys.getallocatedblocks()
+
+
+for turn in range(50):
+    one_round(turn)
+types, agreements, handles, blocks = census()
+for turn in range(50, 50 + 10_000 // OPERATIONS_PER_ROUND):
+    one_round(turn)
+after = census()
+assert after[:2] == (types, agreements), (after, types, agreements)
+assert (after[2] - handles < 500).all(), (after, handles)
+assert after[3] - blocks < 1000, (after, blocks)  # less than one object per round
