@@ -93,7 +93,7 @@ def test_an_exit_frees_ranks_that_wait_for_a_message_or_on_any_communicator():
     assert_ends_with(
         result,
         "rank 0 waits in Recv at line 4 for rank 1, which has left",
-        r"rank 0: Barrier\(.* at line 4\n  rank 1: called sys.exit\(0\) at line 3",
+        r"rank 0: Barrier\(.* at line 6\n  rank 1: called sys.exit\(0\) at line 3",
         r"rank 0: sum\(.* at line 9\n  rank 1: called sys.exit\(0\) at line 3",
     )
 

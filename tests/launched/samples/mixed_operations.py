@@ -5,6 +5,7 @@ The bounded caches are emptied before each count, so what is left over has leake
 
 import functools
 import gc
+import resource
 import sys
 
 import numpy as np
@@ -40,7 +41,7 @@ def next_handles():
     numbers = [max(each.py2f() for each in handles) for handles in (types, communicators)]
     for handle in types + communicators:
         handle.Free()
-    return np.array(numbers)
+    return dict(zip(("datatype", "communicator"), numbers, strict=True))
 
 
 def census():
@@ -48,15 +49,23 @@ def census():
         if type(cache) is functools._lru_cache_wrapper and cache.__module__.startswith("dndarray"):
             cache.cache_clear()
     gc.collect()
-    return len(live_types), len(live_agreements), next_handles(), sys.getallocatedblocks()
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return {
+        "live types": len(live_types),
+        "live communicators": len(live_agreements),
+        **next_handles(),
+        "Python objects": sys.getallocatedblocks(),
+        "peak megabytes": peak / (2**20 if sys.platform == "darwin" else 2**10),
+    }
 
+
+# One leak a round would add a thousand.
+ALLOWED = {"datatype": 500, "communicator": 500, "Python objects": 900, "peak megabytes": 50}
 
 for turn in range(50):
     one_round(turn)
-types, agreements, handles, blocks = census()
+before = census()
 for turn in range(50, 50 + 10_000 // OPERATIONS_PER_ROUND):
     one_round(turn)
-after = census()
-assert after[:2] == (types, agreements), (after, types, agreements)
-assert (after[2] - handles < 500).all(), (after, handles)
-assert after[3] - blocks < 1000, (after, blocks)  # less than one object per round
+growth = {name: number - before[name] for name, number in census().items()}
+assert all(number <= ALLOWED.get(name, 0) for name, number in growth.items()), growth
