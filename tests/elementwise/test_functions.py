@@ -30,7 +30,8 @@ def test_clip(way):
     for bounds in [(-1, 2), (None, 2.5), (0, None), (None, None), (3, 1), (-999, 999), (np.nan, 1)]:
         check(lambda xp, a, b=bounds: xp.clip(a, *b), way, data)
     check(lambda xp, a: (a.clip(0), xp.clip(a, max=1), a.clip(a[0], 4, out=a), a), way, data)
-    check(lambda xp, a: xp.clip(a, 0, 1, min=2), way, data)
+    check(lambda xp, a: xp.clip(a, a_min=0, a_max=1), way, data)
+    check(lambda xp, a: xp.clip(a, a_min=0, a_max=1, min=2), way, data)
 
 
 def test_nan_to_num_in_place(way):

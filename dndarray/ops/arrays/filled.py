@@ -145,10 +145,12 @@ def zeros_like(
     order: str = "K",
     subok: bool = True,
     shape: Any = None,
+    *,
+    device: Any = None,
     **placing: Any,
 ) -> DNDarray:
     """Return zeros, placed as by :func:`empty_like`."""
-    return _filled(empty_like(a, dtype, order, subok, shape, **placing), 0)
+    return _filled(empty_like(a, dtype, order, subok, shape, device=device, **placing), 0)
 
 
 @operation
@@ -158,10 +160,12 @@ def ones_like(
     order: str = "K",
     subok: bool = True,
     shape: Any = None,
+    *,
+    device: Any = None,
     **placing: Any,
 ) -> DNDarray:
     """Return ones, placed as by :func:`empty_like`."""
-    return _filled(empty_like(a, dtype, order, subok, shape, **placing), 1)
+    return _filled(empty_like(a, dtype, order, subok, shape, device=device, **placing), 1)
 
 
 @operation
@@ -172,7 +176,9 @@ def full_like(
     order: str = "K",
     subok: bool = True,
     shape: Any = None,
+    *,
+    device: Any = None,
     **placing: Any,
 ) -> DNDarray:
     """Return an array of ``fill_value``, placed as by :func:`empty_like`."""
-    return _filled(empty_like(a, dtype, order, subok, shape, **placing), fill_value)
+    return _filled(empty_like(a, dtype, order, subok, shape, device=device, **placing), fill_value)

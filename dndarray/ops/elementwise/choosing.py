@@ -1,5 +1,6 @@
 """Choosing between values element by element."""
 
+import operator
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any
@@ -10,6 +11,7 @@ from ...core.array import DNDarray
 from ...core.convert import as_array
 from ...core.elementwise import map_elements
 from ...core.operation import operation, operations
+from ...core.reduce import NO_VALUE
 from ..arrays.filled import zeros_like
 from ..arrays.from_data import astype
 
@@ -17,13 +19,13 @@ __all__ = ["piecewise", "select", "where"]
 
 
 @operation
-def where(condition: Any, *values: Any) -> Any:
+def where(condition: Any, x: Any = NO_VALUE, y: Any = NO_VALUE, /) -> Any:
     """Return ``x`` where ``condition`` holds and ``y`` elsewhere; alone, do as :func:`nonzero`."""
-    if not values:
+    if x is NO_VALUE:
         return operations["nonzero"](condition)
-    if len(values) != 2:
+    if y is NO_VALUE:
         raise ValueError("either both or neither of x and y should be given")
-    return map_elements(np.where, condition, *values)
+    return map_elements(np.where, condition, x, y)
 
 
 def _first_chosen(*values: Any) -> np.ndarray:
@@ -50,7 +52,7 @@ def piecewise(x: Any, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: 
         condlist = [condlist]
     conditions = [astype(as_array(each, x), bool, copy=False) for each in condlist]
     if len(funclist) == len(conditions) + 1:
-        conditions.append(~reduce(np.logical_or, conditions))
+        conditions.append(~reduce(operator.or_, conditions))
     elif len(funclist) != len(conditions):
         count = len(conditions)
         raise ValueError(

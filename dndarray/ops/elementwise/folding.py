@@ -126,7 +126,8 @@ def _segment_terms(
     ufunc: np.ufunc, x: DNDarray, starts: np.ndarray, axis: int, terms: np.ndarray
 ) -> None:
     """Write to ``terms`` the folds of the parts of the segments that this rank holds."""
-    part, before = x.lslices[axis], (slice(None),) * axis
+    part = x.lslices[axis]
+    before: tuple = (slice(None),) * axis
     stops = np.maximum(np.append(starts[1:], x.shape[axis]), starts + 1)
     bounds = np.stack([starts, stops], axis=1).clip(part.start, part.stop) - part.start
     held = np.flatnonzero(bounds[:, 0] < bounds[:, 1])

@@ -39,12 +39,12 @@ def fix(x: Any, out: Any = None) -> DNDarray:
 @operation
 def clip(
     a: Any,
-    a_min: Any = NO_VALUE,
-    a_max: Any = NO_VALUE,
-    out: Any = None,
-    *,
     min: Any = NO_VALUE,
     max: Any = NO_VALUE,
+    out: Any = None,
+    *,
+    a_min: Any = NO_VALUE,
+    a_max: Any = NO_VALUE,
     **options: Any,
 ) -> DNDarray:
     """Limit the values to an interval. A bound that is None or left out does not apply."""
