@@ -1,6 +1,7 @@
 """Reshape in C order: a view where pieces can stay, and otherwise a move through the flat order."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,9 +16,10 @@ from .remap import exchange_boxes, moved, resolved
 from .views import detached, view_of
 
 
-def _view_strides(x: DNDarray, shape: Shape) -> tuple[int, ...] | None:
+@lru_cache(maxsize=1024)
+def _view_strides(old: Shape, strides: tuple[int, ...], shape: Shape) -> tuple[int, ...] | None:
     """Return the strides of NumPy's view for this reshape, or None if NumPy would copy."""
-    ghost = np.lib.stride_tricks.as_strided(np.empty(1, np.int8), x.shape, x._strides)
+    ghost = np.lib.stride_tricks.as_strided(np.empty(1, np.int8), old, strides)
     try:
         return ghost.reshape(shape, copy=False).strides  # never touches an element
     except ValueError:
@@ -67,7 +69,7 @@ def reshaped(x: DNDarray, shape: Shape, copy: bool | None = None) -> DNDarray:
     if shape == x.shape and not copy:
         return view_of(x, x._piece, x.layout, x._strides)
     is_known = x._strides is not None
-    strides = _view_strides(x, shape) if is_known and not copy else None
+    strides = _view_strides(x.shape, x._strides, shape) if is_known and not copy else None
     # Where memory order is unknown, only a change of unit axes is sure to be a view.
     only_units = [n for n in shape if n != 1] == [n for n in x.shape if n != 1]
     is_view = strides is not None or (not is_known and not copy and only_units)

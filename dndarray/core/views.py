@@ -9,12 +9,14 @@ import numpy as np
 
 from communication.buffers import Buffer, empty_beside, permuted
 
-from ..layout.broadcasting import stretched
+from ..layout.broadcasting import needed, stretched
 from ..layout.grid import Grid
 from ..layout.layout import Layout, Shape
+from ..layout.plan import LOCAL, route
 from . import kernels
 from .aliasing import View
 from .array import DNDarray, assemble
+from .exchange import move_piece
 from .pieces import beside, borrowed
 from .remap import moved
 
@@ -61,27 +63,29 @@ def transposed(x: DNDarray, axes: Sequence[int]) -> DNDarray:
     return view_of(x, permuted(x._piece, axes), x.layout.projected(axes), strides)
 
 
+def broadcast_onto(x: DNDarray, layout: Layout) -> DNDarray:
+    """Return ``x`` broadcast to ``layout``: a read-only view, or detached if data has to travel."""
+    wanted = needed(layout, x.shape)
+    if x.ndim and route(x.layout, wanted).call != LOCAL:
+        x = detached(moved(x, wanted), x)
+    home, old, added = beside(x, layout), x._strides, layout.ndim - x.ndim
+    if not home.holds:
+        piece = empty_beside(x._piece, home.lshape)
+    else:
+        piece = move_piece(x._piece, x.layout, wanted, x.comm) if x.ndim else x._piece
+        is_host = isinstance(piece, np.ndarray)
+        piece = np.broadcast_to(piece, home.lshape) if is_host else piece.expand(home.lshape)
+    if old is None:
+        return view_of(x, piece, layout, None, writeable=False)
+    kept = (step * (x.shape[axis] == layout.shape[added + axis]) for axis, step in enumerate(old))
+    return view_of(x, piece, layout, (*[0] * added, *kept), writeable=False)
+
+
 def broadcast_view(x: DNDarray, shape: Shape) -> DNDarray:
     """Return a read-only view of ``shape``, or a detached copy if a split axis has to grow."""
     if x.ndim > len(shape) or np.broadcast_shapes(x.shape, shape) != shape:
         raise ValueError(f"cannot broadcast an array of shape {x.shape} to shape {shape}")
-    layout, added = stretched(x.layout, shape), len(shape) - x.ndim
-    axes = [added + i if n == shape[added + i] else None for i, n in enumerate(x.shape)]
-    if any(axes[axis] is None and x.layout.parts(axis) > 1 for axis in x.layout.axes):
-        x = detached(moved(x, layout.projected(axes, x.shape)), x)
-    piece, lshape, old = x._piece, beside(x, layout).lshape, x._strides
-    if 0 in lshape:
-        piece = empty_beside(piece, lshape)
-    else:
-        piece = (
-            np.broadcast_to(piece, lshape)
-            if isinstance(piece, np.ndarray)
-            else piece.expand(lshape)
-        )
-    kept = (0 if axis is None else step for axis, step in zip(axes, old or (), strict=False))
-    return view_of(
-        x, piece, layout, None if old is None else (*[0] * added, *kept), writeable=False
-    )
+    return broadcast_onto(x, stretched(x.layout, shape))
 
 
 def is_basic(item: Any) -> bool:
@@ -91,12 +95,20 @@ def is_basic(item: Any) -> bool:
     return isinstance(item, int | np.integer) and not isinstance(item, bool)
 
 
+def _plainest(chosen: range) -> range:
+    """Return the range with a step of one where the step makes no difference."""
+    if len(chosen) > 1:
+        return chosen
+    return range(chosen.start, chosen.start + 1) if chosen else range(0)
+
+
 def basic_key(items: Sequence[Any], shape: Shape) -> BasicKey:
     """Return basic index items checked, with every slice and the ellipsis as ranges."""
     used = sum(item is not None and item is not ... for item in items)
     if used > len(shape):
         raise IndexError(
-            f"too many indices for array: array is {len(shape)}-dimensional, but {used} were indexed"
+            f"too many indices for array: array is {len(shape)}-dimensional, "
+            f"but {used} were indexed"
         )
     dots = [i for i, item in enumerate(items) if item is ...] or [len(items)]
     if len(dots) > 1:
@@ -109,14 +121,7 @@ def basic_key(items: Sequence[Any], shape: Shape) -> BasicKey:
             continue
         length = shape[axis]
         if isinstance(item, slice):
-            chosen = range(length)[item]
-            key.append(
-                chosen
-                if len(chosen) > 1
-                else range(chosen.start, chosen.start + 1)
-                if chosen
-                else range(0)
-            )
+            key.append(_plainest(range(length)[item]))
         elif -length <= (index := operator.index(item)) < length:
             key.append(index % length)
         else:
@@ -149,11 +154,8 @@ def _selection(source: Layout, key: BasicKey, strides: Strides, rank: int) -> _S
             local.append(item - box.start)
             continue
         layout = layout.sliced(axis, item)
-        mine = item[
-            len(range(item.start, box.start, item.step)) : len(
-                range(item.start, box.stop, item.step)
-            )
-        ]
+        first, last = (len(range(item.start, end, item.step)) for end in (box.start, box.stop))
+        mine = item[first:last]
         local.append(
             slice(mine[0] - box.start, mine[-1] - box.start + 1, item.step) if mine else slice(0)
         )
@@ -173,11 +175,11 @@ def select(x: DNDarray, key: BasicKey) -> DNDarray:
     return view_of(x, piece, layout, strides)
 
 
-def slab(x: DNDarray, axis: int, start: int, stop: int) -> DNDarray:
+def slab(x: DNDarray, axis: int, start: int | None, stop: int | None) -> DNDarray:
     """Return the view of ``start:stop`` along one axis."""
-    return select(
-        x, tuple(range(n)[start:stop] if a == axis else range(n) for a, n in enumerate(x.shape))
-    )
+    key = list(map(range, x.shape))
+    key[axis] = _plainest(key[axis][start:stop])
+    return select(x, tuple(key))
 
 
 def ascending(key: BasicKey) -> tuple[BasicKey, tuple[int, ...]]:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from .cuts import Cuts
 from .layout import Layout, Shape, arranged
 
 Bounds = list[tuple[int, int]]
@@ -21,7 +22,7 @@ def reshaped_in_place(layout: Layout, shape: Shape) -> Layout | None:
 
 
 def _with_same_cuts(layout: Layout, shape: Shape) -> Layout | None:
-    cuts = [(0, n) for n in shape]
+    cuts: list[Cuts] = [(0, n) for n in shape]
     orders: list[tuple[int, ...]] = [()] * len(shape)
     grid = layout.grid
     for axis in layout.axes:
@@ -36,7 +37,7 @@ def _with_same_cuts(layout: Layout, shape: Shape) -> Layout | None:
         new_step = math.prod(shape[new_axis + 1 :])
         if any(cut * step % new_step for cut in layout.cuts[axis]):
             return None
-        cuts[new_axis] = tuple(cut * step // new_step for cut in layout.cuts[axis])  # type: ignore[assignment]
+        cuts[new_axis] = tuple(cut * step // new_step for cut in layout.cuts[axis])
         orders[new_axis] = layout.orders[axis]
     return Layout(tuple(cuts), grid, tuple(orders), layout.partial)
 

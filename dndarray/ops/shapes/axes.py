@@ -1,15 +1,30 @@
 """Reordering, adding and removing axes. All are views, and send nothing."""
 
+import operator
 from typing import Any
 
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...core.array import DNDarray
 from ...core.convert import as_array
 from ...core.operation import operation
-from ...core.views import transposed
+from ...core.reshape import reshaped
+from ...core.views import select, transposed
 
-__all__ = ["matrix_transpose", "permute_dims", "swapaxes", "transpose"]
+__all__ = [
+    "atleast_1d",
+    "atleast_2d",
+    "atleast_3d",
+    "expand_dims",
+    "matrix_transpose",
+    "moveaxis",
+    "permute_dims",
+    "rollaxis",
+    "squeeze",
+    "swapaxes",
+    "transpose",
+]
 
 
 @operation
@@ -42,6 +57,84 @@ def matrix_transpose(x: Any, /) -> DNDarray:
     if x.ndim < 2:
         raise ValueError(f"Input array must be at least 2-dimensional, but it is {x.ndim}")
     return swapaxes(x, -1, -2)
+
+
+@operation
+def moveaxis(a: Any, source: Any, destination: Any) -> DNDarray:
+    """Return a view with some axes in new places, and the others in their old order."""
+    a = as_array(a, partial=True)
+    sources = normalize_axis_tuple(source, a.ndim, "source")
+    places = normalize_axis_tuple(destination, a.ndim, "destination")
+    if len(sources) != len(places):
+        raise ValueError(
+            "`source` and `destination` arguments must have the same number of elements"
+        )
+    chosen = dict(zip(places, sources, strict=True))
+    others = (axis for axis in range(a.ndim) if axis not in sources)
+    return transposed(a, [chosen[i] if i in chosen else next(others) for i in range(a.ndim)])
+
+
+@operation
+def rollaxis(a: Any, axis: int, start: int = 0) -> DNDarray:
+    """Return a view with ``axis`` just before the axis that is now at ``start``."""
+    a = as_array(a, partial=True)
+    axis, start = normalize_axis_index(axis, a.ndim), operator.index(start)
+    if not -a.ndim <= start <= a.ndim:
+        raise np.exceptions.AxisError(
+            f"'start' arg requires {-a.ndim} <= start < {a.ndim + 1}, but {start} was passed in"
+        )
+    start += a.ndim * (start < 0)
+    return moveaxis(a, axis, start - (axis < start))
+
+
+@operation
+def expand_dims(a: Any, axis: Any = 0) -> DNDarray:
+    """Return a view with new axes of length one, which are not split."""
+    a = as_array(a, partial=True)
+    given = axis if isinstance(axis, tuple | list) else (axis,)
+    ndim = a.ndim + len(given)
+    added, old = normalize_axis_tuple(given, ndim), iter(a.shape)
+    return select(a, tuple(None if i in added else range(next(old)) for i in range(ndim)))
+
+
+@operation
+def squeeze(a: Any, axis: Any = None) -> DNDarray:
+    """Return a view without axes of length one. If one was split, the result stays with its owner.
+
+    A result with no axes is sent to all ranks, as every scalar is.
+    """
+    a = as_array(a, partial=True)
+    if not np.broadcast_to(False, a.shape).squeeze(axis).ndim:  # or raises NumPy's error
+        return reshaped(a, ())
+    named = range(a.ndim) if axis is None else normalize_axis_tuple(axis, a.ndim)
+    return select(a, tuple(0 if n == 1 and i in named else range(n) for i, n in enumerate(a.shape)))
+
+
+def with_leading_axes(a: DNDarray, ndim: int) -> DNDarray:
+    """Return ``a``, or a view with new axes in front if it has fewer than ``ndim``."""
+    return a if a.ndim >= ndim else expand_dims(a, tuple(range(ndim - a.ndim)))
+
+
+def _one_or_all(arrays: list[DNDarray]) -> Any:
+    return arrays[0] if len(arrays) == 1 else tuple(arrays)
+
+
+@operation
+def atleast_1d(*arys: Any) -> Any:
+    """Return each input with one axis at least."""
+    return _one_or_all([with_leading_axes(as_array(a, partial=True), 1) for a in arys])
+
+
+@operation
+def atleast_2d(*arys: Any) -> Any:
+    """Return each input with two axes at least; a vector becomes a row."""
+    return _one_or_all([with_leading_axes(as_array(a, partial=True), 2) for a in arys])
+
+
+@operation
+def atleast_3d(*arys: Any) -> Any:
+    """Return each input with three axes at least; a matrix gets a new last axis."""
+    return _one_or_all([a if a.ndim > 2 else expand_dims(a, 2) for a in map(atleast_2d, arys)])
 
 
 permute_dims = transpose

@@ -7,14 +7,13 @@ import numpy as np
 from ...core.array import DNDarray
 from ...core.convert import as_array
 from ...core.operation import operation
-from ...core.placing import checked_shape
 from ...core.reshape import reshaped
-from ...core.views import broadcast_view
 
-__all__ = ["broadcast_to", "ravel", "reshape"]
+__all__ = ["ndim", "ravel", "reshape", "shape", "size"]
 
 
 def _is_column_major(a: DNDarray, order: str | None) -> bool:
+    order = order.upper() if isinstance(order, str) else order
     if order not in (None, "C", "F", "A"):
         raise ValueError(f"order must be 'C', 'F' or 'A', but it is {order!r}")
     return order == "F" or (order == "A" and a.flags.f_contiguous and not a.flags.c_contiguous)
@@ -33,23 +32,44 @@ def reshape(a: Any, /, shape: Any, order: str = "C", *, copy: bool | None = None
     return reshaped(a, new_shape, copy)
 
 
+def _in_walking_order(a: DNDarray, order: str | None) -> DNDarray:
+    """Return the view whose C order is ``order`` of ``a``."""
+    if order in ("K", "k"):
+        return a.transpose(a._order or range(a.ndim))
+    return a.T if _is_column_major(a, order) else a
+
+
 @operation
 def ravel(a: Any, order: str = "C") -> DNDarray:
     """Return the elements in one dimension, as :func:`reshape` does."""
-    a = as_array(a, partial=True)
-    if order == "K":
-        a, order = a.transpose(a._order or range(a.ndim)), "C"
-    a = a.T if _is_column_major(a, order) else a
-    return reshaped(a, (a.size,), None if a.flags.c_contiguous or a._strides is None else True)
+    a = _in_walking_order(as_array(a, partial=True), order)
+    may_be_view = a._view is None or a._strides is None or a.flags.c_contiguous
+    return reshaped(a, (a.size,), None if may_be_view else True)
 
 
 @operation
 def flatten(a: DNDarray, order: str = "C") -> DNDarray:
     """Return a copy in one dimension."""
-    return ravel(a, order).copy()
+    return reshaped(_in_walking_order(as_array(a, partial=True), order), (a.size,), copy=True)
+
+
+def _described(a: Any) -> DNDarray:
+    return a if isinstance(a, DNDarray) else as_array(a)
 
 
 @operation
-def broadcast_to(array: Any, shape: Any, subok: bool = False) -> DNDarray:
-    """Return a read-only view of a larger shape. A split axis of length one is first sent round."""
-    return broadcast_view(as_array(array), checked_shape(shape))
+def shape(a: Any) -> tuple[int, ...]:
+    """Return the global shape."""
+    return _described(a).shape
+
+
+@operation
+def ndim(a: Any) -> int:
+    """Return the number of axes."""
+    return _described(a).ndim
+
+
+@operation
+def size(a: Any, axis: Any = None) -> int:
+    """Return the global number of elements, in all or along some axes."""
+    return np.size(np.broadcast_to(False, shape(a)), axis)

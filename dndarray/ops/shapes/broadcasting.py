@@ -1,0 +1,51 @@
+"""Broadcasting, and where a result goes that is much larger than its input."""
+
+from typing import Any
+
+import numpy as np
+
+from communication.settings import settings
+
+from ...core.array import DNDarray
+from ...core.convert import as_array, as_arrays
+from ...core.operation import operation
+from ...core.placing import checked_shape
+from ...core.views import broadcast_onto
+from ...layout.broadcasting import common_layout, stretched
+from ...layout.layout import Layout, split_layout
+
+__all__ = ["broadcast_arrays", "broadcast_shapes", "broadcast_to"]
+
+
+def shared_out(layout: Layout, itemsize: int) -> Layout:
+    """Return ``layout``, or an even split if it would pile a large result on a few ranks."""
+    if layout.is_everywhere or layout.largest_piece * itemsize <= settings.panel_bytes:
+        return layout
+    even = split_layout(layout.shape, int(np.argmax(layout.shape)), layout.grid.world)
+    fair = even.largest_piece * layout.grid.count(layout.replica_axes)
+    return layout if layout.largest_piece < 2 * fair else even
+
+
+@operation
+def broadcast_to(array: Any, shape: Any, subok: bool = False) -> DNDarray:
+    """Return a read-only view of a larger shape. A split axis of length one is first sent round."""
+    x, shape = as_array(array), checked_shape(shape)
+    if x.ndim > len(shape) or np.broadcast_shapes(x.shape, shape) != shape:
+        raise ValueError(f"cannot broadcast an array of shape {x.shape} to shape {shape}")
+    layout = stretched(x.layout, shape)
+    return broadcast_onto(x, shared_out(layout, x.itemsize) if layout.size > x.size else layout)
+
+
+@operation
+def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[DNDarray, ...]:
+    """Return the arrays in one shape. Those that grow are read-only, and lie as their sum would."""
+    arrays = as_arrays(*args)
+    if not arrays:
+        return ()
+    layout = shared_out(common_layout(tuple(x.layout for x in arrays)), arrays[0].itemsize)
+    return tuple(x if x.shape == layout.shape else broadcast_onto(x, layout) for x in arrays)
+
+
+def broadcast_shapes(*shapes: Any) -> tuple[int, ...]:
+    """Return the shape that arrays of these shapes broadcast to."""
+    return np.broadcast_shapes(*map(checked_shape, shapes))
