@@ -1,27 +1,104 @@
-"""``x[key]`` and ``x[key] = value``."""
+"""``x[key]``, ``x[key] = value`` and ``ufunc.at``."""
 
+import operator
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
+from ...core import kernels
 from ...core.array import DNDarray
-from ...core.convert import as_array
+from ...core.by_index import fetch_at, scatter_at
+from ...core.convert import as_array, from_host, holds_arrays, host_array
 from ...core.operation import operation
-from ...core.views import is_basic
-from .basic import read_basic, write_basic
+from ...core.pieces import borrowed
+from ...core.views import is_basic, mirrored, reversed_copy
+from .basic import read_basic, value_for, write_basic
+from .keys import Subscript, as_items, integer_indices, subscript
+from .masks import read_masked, write_masked
+
+
+def _is_masked(key: Subscript) -> bool:
+    return key.is_one_mask and key.arrays[0].size > 0
+
+
+def _read_advanced(x: DNDarray, items: Sequence[Any]) -> DNDarray:
+    key = subscript(x, items)
+    if _is_masked(key):
+        result = read_masked(key.view, key.axis, key.arrays[0])
+    else:
+        result = fetch_at(key.view, key.axis, integer_indices(key)[0])
+    return reversed_copy(result, key.turned_in(result.ndim)) if key.turned else result
+
+
+def _facing(values: DNDarray, key: Subscript, ndim: int) -> DNDarray:
+    """Return values for a selection with ``ndim`` axes, reversed where the key is."""
+    added = ndim - values.ndim
+    flipped = [axis - added for axis in key.turned_in(ndim) if axis >= added]
+    return mirrored(values, flipped) if flipped else values
+
+
+def _as_values(value: Any, x: DNDarray) -> DNDarray:
+    if type(value) is not DNDarray and not holds_arrays(value):
+        return from_host(host_array(value, x.dtype), x)
+    values = as_array(value, x)
+    if values.dtype == x.dtype:
+        return values
+    return borrowed(kernels.cast(values._piece, x.dtype), values.layout, values)
+
+
+def _write_advanced(x: DNDarray, items: Sequence[Any], value: Any) -> None:
+    x._check_writeable()
+    key, values = subscript(x, items), _as_values(value, x)
+    if _is_masked(key):
+        mask = key.arrays[0]
+        if len(items) == 1 and mask.shape == x.shape and values.ndim > 1:
+            raise TypeError(
+                "NumPy boolean array indexing assignment requires a 0 or 1-dimensional input, "
+                f"input has {values.ndim} dimensions"
+            )
+        ndim = key.view.ndim - mask.ndim + 1
+        if write_masked(key.view, key.axis, mask, _facing(values, key, ndim)):
+            return
+    indices, shape = integer_indices(key)
+    values = _facing(value_for(values, shape, x), key, len(shape))
+    scatter_at(key.view, key.axis, indices, values, operator.setitem)
 
 
 @operation
 def getitem(x: DNDarray, key: Any) -> DNDarray:
-    """Return ``x[key]``."""
-    items = key if isinstance(key, tuple) else (key,)
+    """Return ``x[key]``: a view for integers and slices, and a copy for arrays and masks."""
+    given = key if isinstance(key, tuple) else (key,)
+    if all(map(is_basic, given)):
+        return read_basic(as_array(x), given)
+    items = as_items(key)
     if not all(map(is_basic, items)):
-        raise IndexError("only integers, slices, ellipsis and None are valid indices")
-    return read_basic(as_array(x), items)
+        return _read_advanced(as_array(x), items)
+    # NumPy's 0-d arrays make a copy. Ours stand for its scalars, which make a view.
+    view = read_basic(as_array(x), items)
+    return view.copy() if any(isinstance(item, np.ndarray) for item in given) else view
 
 
 @operation
 def setitem(x: DNDarray, key: Any, value: Any) -> None:
-    """Do ``x[key] = value``."""
-    items = key if isinstance(key, tuple) else (key,)
-    if not all(map(is_basic, items)):
-        raise IndexError("only integers, slices, ellipsis and None are valid indices")
-    write_basic(x, items, value)
+    """Do ``x[key] = value``. A bad index raises on all ranks before anything is written."""
+    items = as_items(key)
+    (write_basic if all(map(is_basic, items)) else _write_advanced)(x, items, value)
+
+
+@operation
+def ufunc_at(ufunc: np.ufunc, a: DNDarray, indices: Any, b: Any = None) -> None:
+    """Do ``ufunc.at(a, indices, b)``: operands go to the owners, who apply them in order."""
+    if type(a) is not DNDarray:
+        raise TypeError(f"the first operand must be a DNDarray, but it is {type(a).__name__}")
+    values = as_array(False if b is None else b, a)
+
+    def update(piece: np.ndarray, key: Any, data: np.ndarray) -> None:
+        ufunc.at(piece, key, *(() if b is None else (data,)))
+
+    update(np.empty(0, a.dtype), [], np.empty(0, values.dtype))  # NumPy's errors, on all ranks
+    items = as_items(indices)
+    key = subscript(a, [True, *items] if all(map(is_basic, items)) else items)
+    arrays, shape = integer_indices(key)
+    values = _facing(value_for(values, shape, a), key, len(shape))
+    scatter_at(key.view, key.axis, arrays, values, update)

@@ -1,0 +1,164 @@
+"""Make sense of an index: check it, apply its basic items, and leave the arrays and masks."""
+
+import operator
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...core.array import DNDarray
+from ...core.convert import as_array, from_host, holds_arrays
+from ...core.pieces import borrowed, wrap
+from ...core.views import ascending, basic_key, is_basic, select, transposed
+from ...layout.layout import Shape
+from .nonzero import nonzero
+
+_INVALID = (
+    "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) and integer or boolean "
+    "arrays are valid indices"
+)
+
+
+class Subscript(NamedTuple):
+    """An advanced index as arrays for neighbouring axes of a view, from ``axis`` on."""
+
+    view: DNDarray
+    axis: int
+    arrays: list[DNDarray]  # integers, not yet checked against their axes, and masks
+    origins: list[int]  # for messages: the axis of the indexed array at which each starts
+    turned: tuple[int, ...]  # the axes of the view that the key reverses
+
+    @property
+    def is_one_mask(self) -> bool:
+        """Whether the arrays are a single mask."""
+        return len(self.arrays) == 1 and self.arrays[0].dtype == bool
+
+    def turned_in(self, ndim: int) -> list[int]:
+        """Return the reversed axes of a selection that has ``ndim`` of them."""
+        return [a if a < self.axis else a + ndim - self.view.ndim for a in self.turned]
+
+
+def _as_item(item: Any) -> Any:
+    if is_basic(item):
+        return item
+    if type(item) is DNDarray or holds_arrays(item):
+        array: Any = as_array(item)
+    elif hasattr(item, "__index__") and not hasattr(item, "ndim") and not isinstance(item, bool):
+        return operator.index(item)
+    else:
+        array = np.asarray(item.cpu() if hasattr(item, "is_cuda") else item)
+        if not array.size and not isinstance(item, np.ndarray):
+            array = array.astype(np.intp)
+    if array.dtype.kind not in "biu":
+        is_array = isinstance(item, np.ndarray | DNDarray) and item.ndim
+        raise IndexError(
+            "arrays used as indices must be of integer (or boolean) type" if is_array else _INVALID
+        )
+    return array if array.ndim else array.item()
+
+
+def as_items(key: Any) -> list[Any]:
+    """Return the items of an index as basic ones, booleans, and arrays with one axis or more."""
+    return [_as_item(item) for item in (key if isinstance(key, tuple) else (key,))]
+
+
+def _width(item: Any) -> int:
+    """Return how many axes an item other than the ellipsis consumes."""
+    if item is None or isinstance(item, bool):
+        return 0
+    return item.ndim if type(item) is DNDarray and item.dtype == bool else 1
+
+
+def _check_mask(mask: DNDarray, shape: Shape, axis: int) -> None:
+    for at, (length, wanted) in enumerate(zip(mask.shape, shape[axis:], strict=False), axis):
+        if length != wanted and length:
+            raise IndexError(
+                f"boolean index did not match indexed array along axis {at}; size of axis is "
+                f"{wanted} but size of corresponding boolean axis is {length}"
+            )
+
+
+def _basic_stand_ins(item: Any) -> list[Any]:
+    if is_basic(item):
+        return [item]
+    return [None] if isinstance(item, bool) else [slice(None)] * _width(item)
+
+
+def subscript(x: DNDarray, items: Sequence[Any]) -> Subscript:
+    """Return what is left of the items of :func:`as_items` once the basic ones are applied."""
+    items = [i if is_basic(i) or isinstance(i, bool) else as_array(i, x) for i in items]
+    stand_ins = [each for item in items for each in _basic_stand_ins(item)]
+    key, turned = ascending(basic_key(stand_ins, x.shape))
+    skipped = x.ndim - sum(_width(item) for item in items if item is not ...)
+    arrays, origins, indexed, places = [], [], [], []
+    source_axis = view_axis = 0
+    for place, item in enumerate(items):
+        width = skipped if item is ... else _width(item)
+        kept = 1 if item is None or isinstance(item, bool) else width
+        if not is_basic(item):
+            if isinstance(item, bool):
+                item = from_host(np.array([item]), x)
+            elif item.dtype == bool:
+                _check_mask(item, x.shape, source_axis)
+            arrays.append(item)
+            origins.append(source_axis)
+            indexed.extend(range(view_axis, view_axis + kept))
+            places.append(place)
+        elif isinstance(item, int | np.integer):
+            kept = 0
+            places.append(place)
+        source_axis, view_axis = source_axis + width, view_axis + kept
+    is_whole = key == tuple(map(range, x.shape))
+    view = x if is_whole else select(x, key)
+    if places[-1] - places[0] < len(places):
+        return Subscript(view, indexed[0], arrays, origins, turned)
+    # Arrays and integers that something stands between put their axes first.
+    order = [*indexed, *(axis for axis in range(view.ndim) if axis not in indexed)]
+    return Subscript(transposed(view, order), 0, arrays, origins, tuple(map(order.index, turned)))
+
+
+def _in_range(index: np.ndarray, length: int, axis: int) -> np.ndarray:
+    index = index.astype(np.int64, copy=False)
+    # Seen as unsigned, a negative index is huge, so one pass clears the usual case.
+    if not index.size or index.view(np.uint64).max() < length:
+        return index
+    if (is_bad := (index < -length) | (index >= length)).any():
+        raise IndexError(
+            f"index {index[is_bad][0]} is out of bounds for axis {axis} with size {length}"
+        )
+    return np.where(index < 0, index + length, index)
+
+
+def checked_indices(
+    indices: Sequence[DNDarray], lengths: Sequence[int], axes: Sequence[int]
+) -> list[DNDarray]:
+    """Return integer arrays as int64 counted from the start, or raise IndexError on all ranks."""
+    is_shared = all(index.layout.is_everywhere for index in indices)
+    with nullcontext() if is_shared else indices[0].comm.together("indices"):
+        pieces = list(map(_in_range, (index._host for index in indices), lengths, axes))
+    return [
+        (wrap if index._home.on_torch else borrowed)(piece, index.layout, index)
+        for piece, index in zip(pieces, indices, strict=True)
+    ]
+
+
+def integer_indices(key: Subscript) -> tuple[list[DNDarray], Shape]:
+    """Return one checked integer array per indexed axis, and the shape of the selection."""
+    indices: list[DNDarray] = []
+    origins: list[int] = []
+    for array, origin in zip(key.arrays, key.origins, strict=True):
+        parts = nonzero(array) if array.dtype == bool else (array,)
+        indices.extend(parts)
+        origins.extend(range(origin, origin + len(parts)))
+    try:
+        block = np.broadcast_shapes(*(index.shape for index in indices))
+    except ValueError:
+        shapes = " ".join(str(index.shape) for index in indices)
+        raise IndexError(
+            f"shape mismatch: indexing arrays could not be broadcast together with shapes {shapes}"
+        ) from None
+    shape, stop = key.view.shape, key.axis + len(indices)
+    if 0 not in block:
+        indices = checked_indices(indices, shape[key.axis : stop], origins)
+    return indices, (*shape[: key.axis], *block, *shape[stop:])

@@ -1,0 +1,78 @@
+"""Indexing by one mask. The mask goes to the data, and the chosen elements stay where they are."""
+
+import math
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ...core.array import DNDarray
+from ...core.by_index import picked, unshared
+from ...core.pieces import build, writing
+from ...core.remap import aligned
+from ...core.reshape import reshaped
+from ...core.route import counted_layout
+from ...layout.broadcasting import needed
+from ...layout.cuts import cuts_of
+from ...layout.layout import Layout
+from .basic import value_for
+from .nonzero import has_whole_tail, merged_layout
+
+
+def _own_flags(x: DNDarray, axes: range, mask: DNDarray) -> np.ndarray:
+    return aligned(mask, x.layout.projected(axes))._host
+
+
+def _selection(x: DNDarray, axes: range, mask: DNDarray, count: int) -> Layout:
+    """Return where the chosen elements lie, of which this rank has ``count``."""
+    layout, axis = merged_layout(x.layout, axes), axes.start
+    if not mask.layout.is_everywhere or x.layout.is_everywhere:
+        return counted_layout(layout, axis, count, x.comm)
+    flags = mask._host
+    counts = (np.count_nonzero(flags[start:stop]) for start, stop in pairwise(layout.cuts[axis]))
+    return layout.with_cuts(axis, cuts_of(counts))
+
+
+def _merged(shape: tuple[int, ...], axes: range) -> tuple[int, ...]:
+    return (*shape[: axes.start], math.prod(shape[axes.start : axes.stop]), *shape[axes.stop :])
+
+
+def read_masked(x: DNDarray, axis: int, mask: DNDarray) -> DNDarray:
+    """Return ``x[:, ..., mask]``. Data moves only if a later axis of the mask's is split."""
+    axes = range(axis, axis + mask.ndim)
+    if x.layout.is_replicated and mask.layout.axes:
+        places = [a - axis if a in axes else None for a in range(x.ndim)]
+        x = aligned(x, mask.layout.projected(places, x.shape))
+    if not has_whole_tail(x, axes):
+        return read_masked(reshaped(x, _merged(x.shape, axes)), axis, reshaped(mask, (mask.size,)))
+    # Finding the positions and then taking them is about three times as fast as NumPy's mask.
+    positions = np.flatnonzero(_own_flags(x, axes, mask))
+    layout = _selection(x, axes, mask, len(positions))
+    return build(
+        layout,
+        x.dtype,
+        x,
+        lambda: picked(x._piece.reshape(_merged(x.lshape, axes)), axis, [positions]),
+    )
+
+
+def write_masked(x: DNDarray, axis: int, mask: DNDarray, values: DNDarray) -> bool:
+    """Do ``x[:, ..., mask] = values`` if each rank can tell its values; return whether it could."""
+    axes = range(axis, axis + mask.ndim)
+    from_end = x.ndim - axes.stop + 1
+    is_constant = values.ndim < from_end or values.shape[-from_end] == 1
+    if not is_constant and not has_whole_tail(x, axes):
+        return False
+    flags = _own_flags(x, axes, mask)
+    if is_constant:
+        places: list[Any] = [*range(axis), None, *range(axes.stop, x.ndim)]
+        layout = x.layout.projected(places)
+    else:
+        layout = _selection(x, axes, mask, np.count_nonzero(flags))
+    values = value_for(values, layout.shape, x)
+    wanted = needed(layout, values.shape)
+    data = aligned(values, wanted)._host
+    with writing(x) as piece:
+        if piece.size:
+            piece[(*[slice(None)] * axis, unshared(flags, piece))] = unshared(data, piece)
+    return True
