@@ -1,3 +1,5 @@
-"""io"""
+"""Files, checkpoints and the batch system's time limit."""
 
-__all__: list[str] = []
+from .files import load, save
+
+__all__ = ["load", "save"]

@@ -1,0 +1,100 @@
+"""Boxes of an array that lies in a file in C order, read and written with positioned calls."""
+
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.aliasing import dense_strides
+from ..core.array import DNDarray
+from ..layout.layout import Box, Shape
+from .guarding import open_shared
+from .tiles import page_shape, slivers_units, tile_bytes, tile_shape, tiles_of, whole, write_array
+
+_SKIPPED_GAP = 4096  # bytes; reading through a smaller gap is cheaper than another call
+
+
+def read_exactly(descriptor: int, memory: memoryview, offset: int) -> None:
+    """Fill ``memory`` from a file."""
+    while (count := os.preadv(descriptor, [memory], offset)) < len(memory):
+        if not count:
+            raise ValueError(f"the file is truncated: it ends before byte {offset + len(memory)}")
+        memory, offset = memory[count:], offset + count
+
+
+def write_exactly(descriptor: int, memory: memoryview, offset: int) -> None:
+    """Write all of ``memory`` to a file."""
+    while (count := os.pwrite(descriptor, memory, offset)) < len(memory):
+        memory, offset = memory[count:], offset + count
+
+
+def _bytes_of(array: np.ndarray) -> memoryview:
+    return array.reshape(-1).view(np.uint8).data
+
+
+class DenseArray(NamedTuple):
+    """An array that starts at byte ``offset`` of an open file."""
+
+    descriptor: int
+    offset: int
+    shape: Shape
+    dtype: np.dtype
+
+    def _steps(self, ranges: Sequence[range]) -> list[int]:
+        pairs = zip(ranges, dense_strides(self.shape), strict=True)
+        return [chosen.step * stride * self.dtype.itemsize for chosen, stride in pairs]
+
+    def _run(self, ranges: Sequence[range], gap: int) -> tuple[int, int]:
+        """Return the first of the axes that one call covers, and the bytes of such a call."""
+        axis, length, steps = len(ranges), self.dtype.itemsize, self._steps(ranges)
+        while axis and (len(ranges[axis - 1]) == 1 or steps[axis - 1] - length <= gap):
+            axis -= 1
+            length += (len(ranges[axis]) - 1) * steps[axis]
+        return axis, length
+
+    def _starts(self, ranges: Sequence[range], axes: int) -> list[int]:
+        """Return the place in the file of each run; runs differ on the first ``axes`` axes."""
+        first = sum(r.start * n for r, n in zip(ranges, dense_strides(self.shape), strict=True))
+        starts = np.array(self.offset + first * self.dtype.itemsize)
+        for chosen, step in zip(ranges[:axes], self._steps(ranges), strict=False):
+            starts = np.add.outer(starts, np.arange(len(chosen)) * step)
+        return starts.ravel().tolist()
+
+    def _read_runs(self, ranges: Sequence[range], out: np.ndarray) -> None:
+        axis, length = self._run(ranges, _SKIPPED_GAP)
+        starts = self._starts(ranges, axis)
+        is_direct = out.dtype == self.dtype and out.flags.c_contiguous
+        is_direct = is_direct and length * len(starts) == out.nbytes
+        memory = _bytes_of(out if is_direct else np.empty(length * len(starts), np.uint8))
+        for i, start in enumerate(starts):
+            read_exactly(self.descriptor, memory[i * length : (i + 1) * length], start)
+        if not is_direct:
+            strides = [length * n for n in dense_strides(out.shape[:axis])]
+            strides += self._steps(ranges)[axis:]
+            out[...] = np.ndarray(out.shape, self.dtype, memory, 0, strides)
+
+    def read(self, ranges: Sequence[range], out: np.ndarray) -> None:
+        """Read the elements at ascending ``ranges`` into ``out``, which may have another dtype."""
+        axis, length = self._run(ranges, _SKIPPED_GAP)
+        elements = tile_bytes() * math.prod(out.shape[axis:]) // length
+        for box, _ in tiles_of(whole(out.shape), tile_shape(out.shape, elements)):
+            self._read_runs([r[side] for r, side in zip(ranges, box, strict=True)], out[*box, ...])
+
+    def write(self, box: Box, data: np.ndarray) -> None:
+        """Write ``data`` to a box, and touch no other byte."""
+        ranges = [range(side.start, side.stop) for side in box]
+        axis, length = self._run(ranges, 0)
+        memory = _bytes_of(np.ascontiguousarray(data, self.dtype))
+        for i, start in enumerate(self._starts(ranges, axis)):
+            write_exactly(self.descriptor, memory[i * length : (i + 1) * length], start)
+
+
+def write_dense(x: DNDarray, path: Path, offset: int, sync: bool = False) -> None:
+    """Write ``x`` in C order into the room from byte ``offset`` of a file that exists."""
+    unit = page_shape(x.shape, x.itemsize)
+    with open_shared(path, x.comm, sync) as descriptor:
+        stored = DenseArray(descriptor, offset, x.shape, x.dtype)
+        write_array(x, unit, stored.write, regroup=slivers_units(x.layout, unit))

@@ -1,0 +1,106 @@
+"""``load`` and ``save``, which choose the format by the file's suffix."""
+
+import inspect
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ..core.array import DNDarray
+from ..core.convert import as_array
+from ..core.operation import operation
+from ..core.placing import DEFAULT, Split, checked_comm, new_home
+from . import npy
+from .guarding import naming, opened_by_all
+from .reading import read_stored
+
+_FORMATS: dict[str, ModuleType] = {
+    ".npy": npy,
+}
+
+
+def _format_of(path: Path) -> ModuleType:
+    if path.suffix.lower() not in _FORMATS:
+        raise ValueError(
+            f"cannot tell the format of {str(path)!r}: its suffix must be one of "
+            f"{', '.join(_FORMATS)}"
+        )
+    return _FORMATS[path.suffix.lower()]
+
+
+def _options(function: Callable[..., Any], path: Path, name: Any, given: dict) -> dict[str, Any]:
+    """Return the keyword arguments for a format's function, if it takes them all."""
+    if name is not None:
+        if not isinstance(name, str):
+            raise TypeError(f"name must be a string, but it is {name!r}")
+        given = {"name": name, **given}
+    parameters = inspect.signature(function).parameters.values()
+    known = [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
+    if unknown := [option for option in given if option not in known]:
+        hint = f"; their options are {', '.join(known)}" if known else ""
+        raise TypeError(f"{path.suffix} files take no {unknown[0]!r} argument{hint}")
+    return given
+
+
+@operation
+def load(
+    path: str | os.PathLike[str],
+    name: str | None = None,
+    *,
+    part: Any = None,
+    dtype: Any = None,
+    split: Split = DEFAULT,
+    device: Any = None,
+    comm: Any = None,
+    **options: Any,
+) -> DNDarray:
+    """Read an array from a .npy, HDF5, netCDF, Zarr or CSV file, cut evenly along ``split``.
+
+    Collective. Each rank reads its share, and an error on any rank is raised on all.
+
+    Parameters
+    ----------
+    path
+        The suffix gives the format: .npy, .h5, .hdf5, .nc, .nc4, .zarr, .csv or .tsv.
+    name
+        The dataset, variable or array, such as "run/u". Optional if the file holds only one.
+    part
+        Integers and slices, as in ``np.s_[100:200, 0]``. The rest is not read, except from CSV.
+    dtype
+        Values are cast to it, as by ``astype``. The default is the file's, and float64 for CSV.
+    options
+        For CSV: ``delimiter``, ``header``, ``skiprows``, ``comments``, ``usecols``, ``decimal``,
+        ``fill_value``, ``empty_rows``, ``ndmin`` and ``encoding``.
+    """
+    path, comm = Path(path), checked_comm(comm)
+    kind = _format_of(path)
+    place = partial(new_home, split=split, device=device, comm=comm)
+    with naming(path):
+        options = _options(kind.open_array, path, name, options)
+        with opened_by_all(comm, kind.open_array(path, **options)) as stored:
+            return read_stored(stored, place, part, dtype)
+
+
+@operation
+def save(path: str | os.PathLike[str], x: Any, name: str | None = None, **options: Any) -> None:
+    """Write an array to a .npy, HDF5, netCDF-4, Zarr or CSV file, chosen by the suffix.
+
+    Collective. Each rank writes its share. The file's other arrays are kept, and a save that fails
+    raises on all ranks and leaves the old file as it was.
+
+    Parameters
+    ----------
+    name
+        The dataset or variable, such as "run/u". Optional for Zarr; .npy and CSV take none.
+    options
+        ``chunks`` and ``compression`` for HDF5, netCDF and Zarr; ``dims``, the names of the axes,
+        for netCDF and Zarr; ``delimiter`` and ``header`` for CSV.
+    """
+    if isinstance(path, DNDarray):
+        raise TypeError("the path comes first, as in NumPy: save(path, x)")
+    path = Path(path)
+    kind, x = _format_of(path), as_array(x)
+    with naming(path):
+        kind.save(path, x, **_options(kind.save, path, name, options))

@@ -1,0 +1,139 @@
+"""Cut arrays into tiles of bounded size, and pass them between pieces and files."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise, product
+
+import numpy as np
+
+from communication.buffers import device_copy, empty_beside, host_copy
+from communication.settings import settings
+
+from ..core.array import DNDarray
+from ..core.remap import exchange_boxes, fetch
+from ..layout.layout import Box, Layout, Shape
+from ..layout.plan import as_box
+
+# Reads a box of the global array into host memory, or writes it from there.
+Access = Callable[[Box, np.ndarray], None]
+
+
+def tile_bytes() -> int:
+    """Return the size of the buffers through which files are read and written."""
+    return 8 * settings.panel_bytes
+
+
+def tile_shape(shape: Shape, elements: int, unit: Shape | None = None) -> Shape:
+    """Return a multiple of ``unit`` with up to ``elements``, which grows from the last axis."""
+    tile = [max(1, min(u, n)) for u, n in zip(unit or (1,) * len(shape), shape, strict=True)]
+    for axis in reversed(range(len(shape))):
+        room = max(1, elements // math.prod(tile))
+        tile[axis] = max(1, min(shape[axis], tile[axis] * room))
+    return tuple(tile)
+
+
+def page_shape(shape: Shape, itemsize: int) -> Shape:
+    """Return the least that is worth one system call, for an array stored in C order."""
+    return tile_shape(shape, settings.panel_bytes // 32 // itemsize)
+
+
+def tiles_of(box: Box, tile: Shape) -> Iterator[tuple[Box, Box]]:
+    """Yield the parts of ``box`` in each cell of a grid of tiles: as they are, and within it."""
+    if any(side.start >= side.stop for side in box):
+        return
+    edges = [
+        pairwise([side.start, *range(side.start // n * n + n, side.stop, n), side.stop])
+        for side, n in zip(box, tile, strict=True)
+    ]
+    for cell in product(*edges):
+        within = (slice(a - s.start, b - s.start) for (a, b), s in zip(cell, box, strict=True))
+        yield tuple(slice(a, b) for a, b in cell), tuple(within)
+
+
+def whole(shape: Sequence[int]) -> Box:
+    """Return the box of all elements."""
+    return tuple(slice(0, n) for n in shape)
+
+
+def slivers_units(layout: Layout, unit: Shape) -> bool:
+    """Return whether pieces hold a thin slice of many units, as columns do of a file of rows."""
+    lengths = [int(np.diff(points).max()) for points in layout.cuts]
+    sides = list(zip(lengths, unit, layout.shape, strict=True))
+    is_thin = any(n < min(u, total) and 2 * n <= min(u, total) + 1 for n, u, total in sides)
+    return is_thin and any(n > u for n, u, _ in sides)
+
+
+def shares_units(layout: Layout, unit: Shape) -> bool:
+    """Return whether some unit lies in more than one piece."""
+    return any(
+        cut % n and cut != points[-1]
+        for points, n in zip(layout.cuts, unit, strict=True)
+        for cut in points
+    )
+
+
+def _own_tiles(x: DNDarray, unit: Shape) -> Iterator[tuple[Box, Box]]:
+    # The budget goes to the piece's extent, but the grid must stay on the units' boundaries.
+    lengths = tuple(-(-n // u) * u for n, u in zip(x.lshape, unit, strict=True))
+    tile = tile_shape(lengths, tile_bytes() // x.itemsize, unit)
+    sides = zip(tile, x.lshape, x.shape, strict=True)
+    tile = tuple(total if n >= held else n for n, held, total in sides)
+    return tiles_of(x.lslices, tile) if x._home.holds else iter(())
+
+
+def _rounds(x: DNDarray, unit: Shape) -> Iterator[np.ndarray]:
+    """Yield tables of bounds that give each rank one tile of whole units, until none is left."""
+    ranks = x.comm.size
+    tile = tile_shape(x.shape, min(tile_bytes() // x.itemsize, -(-x.size // ranks)), unit)
+    counts = [-(-n // side) for n, side in zip(x.shape, tile, strict=True)]
+    firsts = -(np.arange(ranks + 1) * -math.prod(counts) // ranks)
+    for turn in range(np.diff(firsts).max()):
+        numbers = firsts[:-1] + turn
+        is_busy = numbers < firsts[1:]
+        starts = np.transpose(np.unravel_index(numbers * is_busy, counts)) * tile
+        yield np.stack([starts, np.minimum(starts + tile, x.shape)], -1) * is_busy[:, None, None]
+
+
+def write_own(x: DNDarray, unit: Shape, write: Access) -> None:
+    """Write this rank's piece, unless another replica does. Local."""
+    if x.layout.is_first_replica(x.comm.rank):
+        for box, within in _own_tiles(x, unit):
+            write(box, host_copy(x._piece[(*within, ...)]))
+
+
+def write_array(x: DNDarray, unit: Shape, write: Access, regroup: bool) -> None:
+    """Write all of ``x``. With ``regroup``, ranks first trade tiles so as to write whole units."""
+    if not (regroup and x.size):
+        with x.comm.together():
+            write_own(x, unit, write)
+        return
+    for bounds in _rounds(x, unit):
+        tile = fetch(x, bounds)
+        with x.comm.together():
+            if 0 not in tile.shape:
+                write(as_box(bounds[x.comm.rank]), host_copy(tile))
+
+
+def _read_into(target: np.ndarray, box: Box, read: Access, x: DNDarray) -> None:
+    if x._home.on_torch:
+        host = np.empty(target.shape, x.dtype)
+        read(box, host)
+        target.copy_(device_copy(host, x.device))  # type: ignore[attr-defined]
+    else:
+        read(box, target)
+
+
+def read_array(x: DNDarray, unit: Shape, read: Access) -> None:
+    """Fill ``x``. Ranks that would all read the same units share them out, and trade tiles."""
+    if not (x.size and slivers_units(x.layout, unit)):
+        with x.comm.together():
+            for box, within in _own_tiles(x, unit):
+                _read_into(x._piece[(*within, ...)], box, read, x)
+        return
+    for bounds in _rounds(x, unit):
+        box = as_box(bounds[x.comm.rank])
+        with x.comm.together():
+            tile = empty_beside(x._piece, tuple(side.stop - side.start for side in box))
+            if 0 not in tile.shape:
+                _read_into(tile, box, read, x)
+        exchange_boxes(x, [(bounds, tile, x.layout.bounds, x._piece, None)])
