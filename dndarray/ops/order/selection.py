@@ -1,0 +1,150 @@
+"""Find the elements at given positions of the sorted order, without moving the data.
+
+Equal keys are ordered by rank and then by local position. So every element has a position of its
+own, and cutting at positions balances the ranks whatever the keys are.
+"""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from communication import Communicator
+
+_PIVOT_BYTES = 2**15  # per round, unless that leaves a position with too few pivots
+_FEWEST_PIVOTS = 8
+_LAST_WINDOW = 1024  # a window this small is cheaper to send whole than to sample again
+_GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples spread out evenly, and fit no period in the data
+_SAMPLE_SIZE = 4096
+_MOST_BRACKETS = 3  # each costs a quarter of a local sort
+
+
+class Located(NamedTuple):
+    """For each position, its key, and how many of this rank's elements of the run precede it."""
+
+    keys: np.ndarray
+    before: np.ndarray
+
+
+def _pivot_slots(widths: np.ndarray, itemsize: int, turn: int) -> np.ndarray:
+    """Return where to sample each window: all of a narrow one, and one slot per stratum else."""
+    widest = int(widths.max())
+    wanted = widest if widest <= _LAST_WINDOW else 3 * math.isqrt(widest)
+    count = min(wanted, max(_FEWEST_PIVOTS, _PIVOT_BYTES // (len(widths) * max(itemsize, 8))))
+    strata, widths = np.arange(count), widths[:, None]
+    jitter = (strata + turn * count) * _GOLDEN_RATIO
+    spread = ((strata + jitter - np.floor(jitter)) / count * widths).astype(np.intp)
+    return np.minimum(np.where(widths <= count, strata, spread), widths - 1)
+
+
+def _shared(
+    comm: Communicator, keys: np.ndarray, indices: np.ndarray, is_mine: np.ndarray
+) -> np.ndarray:
+    """Return on all ranks the keys that one rank each has, by adding their bits to zeros."""
+    words = np.zeros(-(-is_mine.size * keys.itemsize // 8), np.uint64)
+    np.ndarray(is_mine.shape, keys.dtype, words)[is_mine] = keys[indices[is_mine]]
+    return np.ndarray(is_mine.shape, keys.dtype, comm.Allreduce(words))
+
+
+def locate(
+    comm: Communicator,
+    keys: np.ndarray,
+    starts: np.ndarray,
+    totals: np.ndarray,
+    runs: np.ndarray,
+    positions: np.ndarray,
+) -> Located:
+    """Locate ``positions`` within ``runs``, whose numbers ascend.
+
+    Run ``i`` has ``totals[i]`` elements on all ranks, of which ``keys[starts[i]:starts[i + 1]]``
+    are here, sorted. Each position has a window of candidates. A round draws pivots from it, counts
+    what precedes each, and keeps the stretch between two of them: an Exscan and two Allreduces.
+    """
+    rows = np.arange(len(runs))
+    if not len(rows):
+        return Located(keys[:0], rows)
+    spans = [slice(*span) for span in pairwise(runs.searchsorted(np.arange(len(starts))))]
+    low, high, start = starts[runs], starts[runs + 1], starts[runs, None]
+    global_low, global_high, turn = np.zeros_like(positions), totals[runs], 0
+    while True:
+        slots = _pivot_slots(global_high - global_low, keys.itemsize, turn)
+        earlier = comm.Exscan(high - low)
+        indices = slots + (low if earlier is None else low - earlier)[:, None]
+        is_later = indices >= high[:, None]
+        is_mine = (indices >= low[:, None]) & ~is_later
+        pivots = _shared(comm, keys, indices, is_mine)
+        before = indices - start
+        for run, span in enumerate(spans):
+            own = keys[starts[run] : starts[run + 1]]
+            for side, chosen in ("right", is_later[span]), ("left", ~(is_later | is_mine)[span]):
+                before[span][chosen] = own.searchsorted(pivots[span][chosen], side)  # type: ignore[call-overload]
+        global_before = comm.Allreduce(before)
+
+        is_past = global_before > positions[:, None]
+        lower = np.where(is_past, -1, global_before).argmax(axis=1)
+        is_found = global_before[rows, lower] == positions
+        if is_found.all():
+            return Located(pivots[rows, lower], before[rows, lower])
+        low = np.where(is_past, low[:, None], start + before).max(axis=1)
+        high = np.where(is_past, start + before, high[:, None]).min(axis=1)
+        global_low = np.where(is_past, global_low[:, None], global_before).max(axis=1)
+        global_high = np.where(is_past, global_before, global_high[:, None]).min(axis=1)
+        high = np.where(is_found, low + is_mine[rows, lower], high)
+        global_high = np.where(is_found, global_low + 1, global_high)
+        turn += 1
+
+
+def locate_in_run(
+    comm: Communicator, run: np.ndarray, total: int, positions: np.ndarray
+) -> Located:
+    """Locate ``positions`` among ``total`` elements, of which this rank has the sorted ``run``."""
+    starts, totals = np.array([0, len(run)]), np.array([total])
+    return locate(comm, run, starts, totals, np.zeros_like(positions), positions)
+
+
+def _brackets(
+    comm: Communicator, values: np.ndarray, total: int, groups: list[np.ndarray]
+) -> list[tuple[np.generic, np.generic]]:
+    """Return for each group of positions two values between which its keys very likely lie."""
+    stride = total // _SAMPLE_SIZE | 1
+    sample = np.sort(
+        comm.Allgatherv(values[int(comm.rank * _GOLDEN_RATIO * stride) % stride :: stride].copy())
+    )
+    if values.dtype.kind == "f":
+        least, most = -np.inf, np.inf
+    else:
+        least, most = np.iinfo(values.dtype).min, np.iinfo(values.dtype).max  # type: ignore[assignment]
+    ladder = np.concatenate(
+        [[least], sample[sample == sample], [most]], dtype=values.dtype, casting="unsafe"
+    )
+    margin, scale = 2 * math.isqrt(len(sample)) + 1, len(sample) / total  # four standard deviations
+    rungs = [(int(group[0] * scale) - margin, int(group[-1] * scale) + margin) for group in groups]
+    return [tuple(ladder.take(pair, mode="clip")) for pair in rungs]
+
+
+def locate_unsorted(
+    comm: Communicator, values: np.ndarray, total: int, positions: np.ndarray
+) -> Located | None:
+    """Locate a few ascending ``positions`` by sorting only the values that a sample puts near them.
+
+    Returns None where a local sort is the better way, or the sample has misled.
+    """
+    if values.dtype.kind not in "iuf" or total < 4 * _SAMPLE_SIZE:
+        return None
+    gaps = np.diff(positions, prepend=positions[0]) > total // 32
+    runs, groups = gaps.cumsum(), np.split(positions, np.flatnonzero(gaps))
+    if len(groups) > _MOST_BRACKETS:
+        return None
+    near, counts = [], np.empty((2, len(groups)), np.intp)
+    for run, (least, most) in enumerate(_brackets(comm, values, total, groups)):
+        is_below = values < least
+        near.append(np.sort(values.compress((values <= most) ^ is_below)))
+        counts[:, run] = np.count_nonzero(is_below), len(near[run])
+    skipped, totals = comm.Allreduce(counts)
+    within = positions - skipped[runs]
+    if (within < 0).any() or (within >= totals[runs]).any():
+        return None
+    starts = np.cumsum([0, *counts[1]])
+    keys, before = locate(comm, np.concatenate(near), starts, totals, runs, within)
+    return Located(keys, before + counts[0, runs])

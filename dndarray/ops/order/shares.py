@@ -1,0 +1,99 @@
+"""Each rank's share of an array's elements or lanes, and the arrays that shares make up.
+
+A lane is the set of elements that one sort or one quantile is about.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from communication import Communicator
+from communication.settings import settings
+
+from ...core.array import DNDarray
+from ...core.pieces import wrap
+from ...core.remap import aligned, in_rank_order
+from ...layout.cuts import cuts_of
+from ...layout.layout import Layout, split_layout
+from ...layout.plan import volumes
+
+_TOLERATED_GROWTH = 1.5  # of the largest piece, when an array is cut along other axes
+
+
+def is_small(x: DNDarray) -> bool:
+    """Return whether every rank may hold all of ``x``."""
+    return x.layout.is_everywhere or x.nbytes <= settings.panel_bytes
+
+
+def speaks(x: DNDarray) -> bool:
+    """Return whether this rank's piece counts: of several replicas only the first one does."""
+    return x.layout.is_everywhere or x.layout.is_first_replica(x.comm.rank)
+
+
+def own_elements(x: DNDarray) -> np.ndarray:
+    """Return this rank's elements, flat and to read, so that no element is on two ranks.
+
+    An array that is everywhere is all there on every rank.
+    """
+    return x._host.reshape(-1) if speaks(x) else np.empty(0, x.dtype)
+
+
+def is_cut(x: DNDarray, axes: Sequence[int]) -> bool:
+    """Return whether the lanes along ``axes`` cross from one rank to another."""
+    return any(x.layout.parts(axis) > 1 for axis in axes)
+
+
+def with_whole_lanes(x: DNDarray, axes: Sequence[int]) -> DNDarray | None:
+    """Return ``x`` with each lane on one rank, to read; None if they would not share out well."""
+    if not is_cut(x, axes):
+        return x
+    layout = x.layout.whole_along(axes)
+    if layout is None or layout.largest_piece > _TOLERATED_GROWTH * x.layout.largest_piece:
+        return None
+    return aligned(x, layout)
+
+
+def as_lanes(piece: np.ndarray, axes: Sequence[int]) -> np.ndarray:
+    """Return a piece with ``axes`` joined into its last axis."""
+    kept = [axis for axis in range(piece.ndim) if axis not in axes]
+    length = math.prod(piece.shape[axis] for axis in axes)
+    return piece.transpose(*kept, *axes).reshape(*(piece.shape[axis] for axis in kept), length)
+
+
+def lane_shares(x: DNDarray, axes: Sequence[int]) -> tuple[np.ndarray, Layout]:
+    """Return this rank's part of every lane as the rows of a matrix, and the matrix's layout.
+
+    Within a lane, elements keep their order only if ``x`` is split along a single one of ``axes``.
+    """
+    kept = [axis for axis in range(x.ndim) if axis not in axes]
+    if is_cut(x, kept):
+        x = in_rank_order(x, max(axes, key=x.shape.__getitem__))
+    layout, count = x.layout, math.prod(x.shape[axis] for axis in kept)
+    is_first = ~layout.grid.coordinates[:, list(layout.replica_axes)].any(axis=1)
+    lengths = volumes(layout.bounds[:, list(axes)]) * is_first
+    matrix = split_layout((count, x.size // count), 1, x.comm.size).with_cuts(1, cuts_of(lengths))
+    if not lengths[x.comm.rank]:
+        return np.empty((count, 0), x.dtype), matrix
+    return as_lanes(x._host, axes).reshape(count, -1), matrix
+
+
+def exchanged(
+    comm: Communicator, values: np.ndarray, counts: Sequence[int], incoming: list[int] | None = None
+) -> tuple[np.ndarray, list[int]]:
+    """Send each rank its next ``counts[rank]`` values, which may be strings; see ``Alltoallv``."""
+    if values.dtype.kind != "S":
+        return comm.Alltoallv(values, counts, incoming=incoming)
+    rows = np.ascontiguousarray(values)[:, None].view(np.uint8)
+    arrived, incoming = comm.Alltoallv(rows, counts, incoming=incoming)
+    return arrived.reshape(-1).view(values.dtype), incoming
+
+
+def vector_of(piece: np.ndarray, like: DNDarray, lengths: Sequence[int] | None = None) -> DNDarray:
+    """Return the vector that has ``lengths`` on the ranks, or else all of ``piece`` on each."""
+    size = like.comm.size
+    if lengths is not None:
+        layout = split_layout((sum(lengths),), 0, size).with_cuts(0, cuts_of(lengths))
+    else:
+        layout = split_layout(piece.shape, 0 if size == 1 and like.layout.axes else None, size)
+    return wrap(piece, layout, like)

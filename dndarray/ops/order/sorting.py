@@ -1,0 +1,154 @@
+"""Sorting and partitioning. The result lies like the input, whatever its keys are."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from ...core.array import DNDarray
+from ...core.convert import as_array, as_arrays, result_of
+from ...core.elementwise import apply_ufunc, map_elements
+from ...core.operation import operation
+from ...core.pieces import build
+from ...core.remap import aligned, replicated, whole_along
+from ...core.reshape import reshaped
+from ...core.views import reversed_copy
+from ...layout.broadcasting import common_layout
+from ...layout.layout import split_layout
+from .shares import is_cut, lane_shares, vector_of
+from .splitting import sort_along, sorted_share
+
+__all__ = ["argpartition", "argsort", "lexsort", "partition", "sort", "sort_complex"]
+
+
+def _with_axis(x: DNDarray, axis: Any) -> tuple[DNDarray, int]:
+    if axis is None:
+        return reshaped(x, (x.size,)), 0
+    return x, normalize_axis_index(axis, x.ndim)
+
+
+def _is_stable(kind: Any, order: Any, stable: Any) -> bool:
+    np.sort(np.empty(0), kind=kind, order=order, stable=stable)  # raises NumPy's errors
+    return bool(stable) or (kind is not None and kind[0] in "smSM")
+
+
+def _sort_all(x: DNDarray) -> DNDarray:
+    """Sort the elements from where they lie, which saves the move of a reshape."""
+    target = split_layout((1, x.size), 1, x.comm.size)
+    share = sorted_share(x.comm, lane_shares(x, range(x.ndim))[0], target, stable=False)
+    return vector_of(share, x, np.diff(target.cuts[1]).tolist())
+
+
+@operation
+def sort(
+    a: Any,
+    axis: int | None = -1,
+    kind: Any = None,
+    order: Any = None,
+    *,
+    stable: bool | None = None,
+    descending: bool = False,
+) -> DNDarray:
+    """Return a sorted copy that lies like ``a``. NaN comes last, or first if ``descending``.
+
+    Along an axis that is not split this is local. Along a split one, the ranks find exact splitters
+    in a few small reductions, and then each element travels once at most. An array with enough
+    lanes to share out is instead resplit, sorted locally and moved back.
+
+    Examples
+    --------
+    >>> dnd.sort(dnd.array([3, 1, 4, 1], split=0)).tolist()
+    [1, 1, 3, 4]
+    """
+    x, stable = as_array(a), _is_stable(kind, order, stable)
+    stable = stable and x.dtype.kind in "fc"  # equal integers cannot be told apart
+    if axis is None and x.ndim > 1 and x.size and not stable and is_cut(x, range(x.ndim)):
+        result, axis = _sort_all(x), 0
+    else:
+        x, axis = _with_axis(x, axis)
+        x = reversed_copy(x, [axis]) if descending and stable else x
+        result = sort_along([x], axis, indices=False, stable=stable)
+    return reversed_copy(result, [axis]) if descending else result
+
+
+@operation
+def argsort(
+    a: Any,
+    axis: int | None = -1,
+    kind: Any = None,
+    order: Any = None,
+    *,
+    stable: bool | None = None,
+    descending: bool = False,
+) -> DNDarray:
+    """Return the indices that sort ``a``; an index travels with each element as in :func:`sort`.
+
+    The order is always stable, so that it does not depend on the number of ranks.
+    """
+    _is_stable(kind, order, stable)
+    x = as_array(a)
+    x, axis = _with_axis(x if x.ndim else reshaped(x, (1,)), axis)
+    if not descending:
+        return sort_along([x], axis, indices=True)
+    backwards = sort_along([reversed_copy(x, [axis])], axis, indices=True)
+    return apply_ufunc(np.subtract, x.shape[axis] - 1, reversed_copy(backwards, [axis]))
+
+
+@operation
+def lexsort(keys: Any, axis: int = -1) -> DNDarray:
+    """Return the indices that sort by the last key, then the one before, and so on, in one sort."""
+    if isinstance(keys, DNDarray):
+        # Split between the keys, each one would lie with a single owner.
+        table = whole_along(as_array(keys), [0]) if keys.ndim > 1 else keys
+        assert table is not None
+        keys = [table[row] for row in range(len(table))]
+    arrays = as_arrays(*keys)[::-1]
+    if not arrays:
+        raise TypeError("need sequence of keys with len > 0 in lexsort")
+    if len({key.shape for key in arrays}) > 1:
+        raise ValueError("all keys need to be the same shape")
+    if not arrays[0].ndim:
+        return result_of(np.lexsort([0], axis), arrays[0])
+    axis = normalize_axis_index(axis, arrays[0].ndim)
+    layout = common_layout(tuple(key.layout for key in arrays))
+    return sort_along([aligned(key, layout) for key in arrays], axis, indices=True)
+
+
+@operation
+def sort_complex(a: Any) -> DNDarray:
+    """Return :func:`sort` along the last axis, as complex numbers."""
+    x = as_array(a)
+    return map_elements(
+        np.ndarray.astype, sort(x), dtype=np.sort_complex(np.empty(0, x.dtype)).dtype
+    )
+
+
+def _partitioned(
+    function: Any, x: DNDarray, kth: Any, axis: Any, kind: Any, order: Any
+) -> DNDarray:
+    x, axis = _with_axis(x, axis)
+    kth, length = replicated(as_array(kth, x)), x.shape[axis]
+    dtype = function(np.zeros(1, x.dtype), np.zeros_like(kth), kind=kind, order=order).dtype
+    outside = kth[(kth < -length) | (kth >= length)]
+    if outside.size and x.size:
+        raise ValueError(f"kth(={outside[0]}) out of bounds ({length})")
+    if is_cut(x, [axis]):
+        return sort_along([x], axis, indices=function is np.argpartition, stable=False)
+    return build(x.layout, dtype, x, lambda: function(x._host, kth, axis))
+
+
+@operation
+def partition(
+    a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
+) -> DNDarray:
+    """Return a copy with the ``kth`` elements in place; along a split axis it is fully sorted."""
+    return _partitioned(np.partition, as_array(a), kth, axis, kind, order)
+
+
+@operation
+def argpartition(
+    a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
+) -> DNDarray:
+    """Return the indices that partition ``a``; those of a full sort if ``axis`` is split."""
+    x = as_array(a)
+    return _partitioned(np.argpartition, x if x.ndim else reshaped(x, (1,)), kth, axis, kind, order)

@@ -1,0 +1,117 @@
+"""Reduce lanes to statistics of their sorted order."""
+
+import math
+import warnings
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from communication import Communicator
+from communication.buffers import dense_copy
+
+from ...core.array import DNDarray
+from ...core.convert import result_of
+from ...core.pieces import build, wrap
+from ...core.reduce import Axes
+from ...core.remap import aligned, moved, replicated
+from ...layout.layout import Layout, split_layout
+from .estimators import Estimator
+from .local import sorted_copy
+from .selection import locate, locate_unsorted
+from .shares import as_lanes, is_cut, lane_shares, with_whole_lanes
+
+# Selecting beats moving the lanes once a rank has this many elements of each per position.
+_LONG_SHARE = 1024
+
+
+def result_layout(layout: Layout, axes: Axes, leading: tuple[int, ...]) -> Layout:
+    """Return the layout of a reduction over ``axes``, with whole ``leading`` axes in front."""
+    kept = [axis for axis in range(layout.ndim) if axis not in axes]
+    shape = (*leading, *(layout.shape[axis] for axis in kept))
+    return layout.projected((*[None] * len(leading), *kept), shape)
+
+
+def _summarise(
+    pick: Callable[[np.ndarray], np.ndarray],
+    length: int,
+    nans: np.ndarray | None,
+    estimator: Estimator,
+    skips_nan: bool,
+) -> np.ndarray:
+    """Return a column of results per lane, from a function that picks its sorted elements."""
+    counts = np.array([[length]])
+    if nans is None or not nans.any():
+        return estimator.estimate(pick(estimator.positions(counts)), counts).T
+    is_void = nans == length if skips_nan else nans > 0
+    if skips_nan and is_void.any():
+        warnings.warn("All-NaN slice encountered", RuntimeWarning, stacklevel=2)
+    counts = np.maximum(length - nans, 1)[:, None]
+    results = estimator.estimate(pick(estimator.positions(counts)), counts)
+    results[is_void] = np.nan
+    return results.T
+
+
+def _summarise_here(lanes: np.ndarray, estimator: Estimator, skips_nan: bool) -> np.ndarray:
+    ranked = sorted_copy(lanes).reshape(-1, lanes.shape[-1])
+    has_nan = ranked.dtype.kind in "fc" and np.isnan(ranked[:, -1]).any()
+    nans = np.count_nonzero(np.isnan(ranked), axis=1) if has_nan else None
+    pick = partial(np.take_along_axis, ranked, axis=1)
+    results = _summarise(pick, ranked.shape[1], nans, estimator, skips_nan)
+    return results.reshape((*estimator.shape, *lanes.shape[:-1]))
+
+
+def _pick_across(
+    comm: Communicator, shares: np.ndarray, length: int, positions: np.ndarray
+) -> np.ndarray:
+    count, own = shares.shape
+    # Neighbouring quantiles often want the same element, which is then looked for once.
+    flat = positions + np.arange(count)[:, None] * length
+    wanted, inverse = np.unique(flat, return_inverse=True)
+    found = locate_unsorted(comm, shares[0], length, wanted) if count == 1 and flat.size else None
+    if found is None:
+        starts, totals = np.arange(count + 1) * own, np.full(count, length)
+        found = locate(
+            comm, sorted_copy(shares).ravel(), starts, totals, *np.divmod(wanted, length)
+        )
+    return found.keys[inverse]
+
+
+def _count_nans(comm: Communicator, shares: np.ndarray) -> np.ndarray | None:
+    if shares.dtype.kind not in "fc":
+        return None
+    is_nan = np.isnan(shares)
+    return comm.Allreduce(is_nan.sum(axis=1) if is_nan.any() else np.zeros(len(shares), np.intp))
+
+
+def _of_whole_lanes(x: DNDarray, axes: Axes, estimator: Estimator, skips_nan: bool) -> DNDarray:
+    layout = result_layout(x.layout, axes, estimator.shape)
+
+    def compute(lanes: np.ndarray | None = None) -> np.ndarray:
+        return _summarise_here(
+            as_lanes(x._host, axes) if lanes is None else lanes, estimator, skips_nan
+        )
+
+    return build(layout, compute(np.zeros(1, x.dtype)).dtype, x, compute)
+
+
+def summarise(x: DNDarray, axes: Axes, estimator: Estimator, skips_nan: bool) -> DNDarray:
+    """Return the statistic of each lane of a non-empty array, laid out as a sum would be."""
+    comm, length = x.comm, math.prod(x.shape[axis] for axis in axes)
+    layout = result_layout(x.layout, axes, estimator.shape)
+    is_long = length // comm.size >= _LONG_SHARE * 2 * math.prod(estimator.shape)
+    is_long = is_long and is_cut(x, axes) and set(x.layout.axes) <= set(axes)
+    if not is_long and (whole := with_whole_lanes(x, axes)) is not None:
+        result = _of_whole_lanes(whole, axes, estimator, skips_nan)
+    else:
+        shares, matrix = lane_shares(x, axes)
+        if is_long or len(shares) < comm.size:
+            pick = partial(_pick_across, comm, shares, length)
+            values = _summarise(pick, length, _count_nans(comm, shares), estimator, skips_nan)
+        else:
+            rows = aligned(
+                wrap(dense_copy(shares), matrix, x), split_layout(matrix.shape, 0, comm.size)
+            )
+            values = replicated(_of_whole_lanes(rows, (1,), estimator, skips_nan))
+        result = result_of(values.reshape(layout.shape), x)
+    return result if result.layout is layout else moved(result, layout, overwrite=True)

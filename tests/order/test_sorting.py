@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+from spreading import DTYPES, WORLD, check, jumble, spread
+
+import dndarray as dnd
+from dndarray.ops.order import selection
+from dndarray.ops.order.local import stable_order
+
+AWKWARD = np.array([0.0, np.nan, -0.0, np.inf, 2, -np.inf, -0.0, -np.nan, 0.0, 2, -1])
+
+
+def both(xp, x, axis=-1):
+    return xp.sort(x, axis), xp.argsort(x, axis, stable=True)
+
+
+@pytest.mark.parametrize("shape", [(0,), (1,), (2,), (23,), (13, 2), (2, 0), (5, 3, 3)])
+def test_sorts_along_every_axis(way, shape):
+    for axis in (None, *range(len(shape))):
+        check(lambda xp, x, axis=axis: both(xp, x, axis), way, jumble(*shape) // 3)
+
+
+def test_sorts_every_dtype():
+    for dtype in DTYPES:
+        check(both, "first", jumble(11, dtype=dtype))
+    check(both, "first", 2**62 + jumble(11, dtype=np.int64))
+    check(lambda xp, x: xp.sort_complex(x), "first", jumble(5, dtype=np.int8))
+
+
+def test_nan_comes_last_and_a_stable_sort_keeps_the_zeros_in_order(way):
+    check(both, way, AWKWARD)
+    check(lambda xp, x: xp.signbit(xp.sort(x, kind="stable")[:-2]), way, AWKWARD)
+    pairs = np.stack([AWKWARD, np.roll(AWKWARD, 1)], 1).view(complex)[:, 0]
+    check(lambda xp, x: xp.argsort(x, stable=True), way, pairs)
+
+
+def test_descending_order_keeps_equal_elements_in_their_order(way):
+    data = jumble(11, 2) // 4
+    x = spread(data, way)
+    assert dnd.sort(x, 0, descending=True).tolist() == np.sort(data, 0)[::-1].tolist()
+    order = dnd.argsort(x, 0, descending=True, stable=True)
+    assert order.tolist() == np.argsort(-data, 0, stable=True).tolist()
+
+
+@pytest.mark.parametrize("kind", ["random", "equal", "sorted", "periodic", "mostly nan"])
+def test_long_vectors_sort_into_the_same_pieces_with_bounded_traffic(kind):
+    random = np.random.default_rng(0).random(40_000)
+    data = {
+        "random": random,
+        "equal": np.ones_like(random),
+        "sorted": np.sort(random)[::-1],
+        "periodic": np.arange(len(random)) % 9,
+        "mostly nan": np.where(random < 0.7, np.nan, random),
+    }[kind]
+    x = dnd.array(data, split=0)
+    with dnd.trace() as t:
+        result = dnd.sort(x)
+    np.testing.assert_array_equal(result.numpy(), np.sort(data))
+    np.testing.assert_array_equal(dnd.argsort(x).numpy(), np.argsort(data, stable=True))
+    assert result.layout is x.layout
+    assert t.bytes_received < x.larray.nbytes + 100_000
+
+
+def test_a_tall_array_is_not_gathered():
+    x = dnd.array(jumble(60_000, 2), split=0)
+    with dnd.trace() as t:
+        result = dnd.sort(x, axis=0)
+    np.testing.assert_array_equal(result.numpy(), np.sort(jumble(60_000, 2), axis=0))
+    moved = [event.bytes_received for event in t.events]
+    assert max(moved, default=0) <= 1.5 * x.nbytes / WORLD.size
+
+
+def test_selection_converges_with_as_few_pivots_as_on_many_ranks(monkeypatch):
+    monkeypatch.setattr(selection, "_PIVOT_BYTES", 1)
+    check(both, "uneven", jumble(3000) // 500)
+
+
+def test_the_quick_stable_order_is_numpys():
+    values = jumble(2, 1500, dtype=np.int64) // 7
+    nans = np.where(values % 5, values, np.nan)
+    for keys in (
+        values,
+        values * 2**54,
+        values.astype(np.uint64),
+        nans,
+        nans.astype("f4"),
+        jumble(1500),
+    ):
+        np.testing.assert_array_equal(stable_order(keys), keys.argsort(stable=True))
+
+
+def test_lexsort_orders_by_the_last_key_first(way):
+    small, signs = jumble(11, dtype=np.int8) // 4, jumble(11, seed=1) > 0
+    check(lambda xp, *keys: xp.lexsort(keys), way, small, signs)
+    check(lambda xp, *keys: xp.lexsort(keys), way, small, AWKWARD, signs)
+    check(lambda xp, *keys: xp.lexsort(keys), way, small, AWKWARD.astype("f2"))
+    check(lambda xp, keys: xp.lexsort(keys, axis=0), way, jumble(2, 9, 2) // 9)
+
+
+def test_partition_puts_the_kth_element_in_place(way):
+    data = jumble(9, 2)
+    check(lambda xp, x: xp.partition(x, [2, -1], axis=0)[2], way, data)
+    check(lambda xp, x: xp.sort(xp.argpartition(x, 4, axis=None)[:4]), way, data)
+
+
+def test_sorts_in_place(way):
+    check(lambda xp, x: (x.sort(axis=0), x)[1], way, jumble(7, 2))
+
+
+def test_bad_arguments_raise_numpys_errors():
+    for call in (
+        lambda xp, x: xp.sort(x, axis=1),
+        lambda xp, x: xp.sort(x, kind="bubble"),
+        lambda xp, x: xp.sort(x, kind="stable", stable=True),
+        lambda xp, x: xp.sort(x[0]),
+        lambda xp, x: xp.argsort(x, order="name"),
+        lambda xp, x: xp.partition(x, 5),
+        lambda xp, x: xp.partition(x, 1.0),
+        lambda xp, x: xp.lexsort((x, x[1:])),
+        lambda xp, x: xp.lexsort(()),
+    ):
+        check(call, "first", jumble(5))
