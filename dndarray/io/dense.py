@@ -1,5 +1,7 @@
 """Boxes of an array that lies in a file in C order, read and written with positioned calls."""
 
+import ctypes
+import errno
 import math
 import os
 from collections.abc import Sequence
@@ -29,6 +31,23 @@ def write_exactly(descriptor: int, memory: memoryview, offset: int) -> None:
     """Write all of ``memory`` to a file."""
     while (count := os.pwrite(descriptor, memory, offset)) < len(memory):
         memory, offset = memory[count:], offset + count
+
+
+def copy_bytes(source: int, start: int, target: int, offset: int, length: int) -> None:
+    """Copy ``length`` bytes from ``start`` in one file to ``offset`` in another."""
+    buffer = memoryview(bytearray(min(length, tile_bytes())))
+    for done in range(0, length, tile_bytes()):
+        read_exactly(source, buffer[: length - done], start + done)
+        write_exactly(target, buffer[: length - done], offset + done)
+
+
+def reserve(descriptor: int, offset: int, length: int) -> None:
+    """Claim disk space where that is quick: writes get faster, and a full disk shows at once."""
+    # os.posix_fallocate would touch every block on a file system that lacks the call.
+    fallocate = getattr(ctypes.CDLL(None, use_errno=True), "fallocate64", None)
+    failed = fallocate and fallocate(descriptor, 0, ctypes.c_int64(offset), ctypes.c_int64(length))
+    if failed and (number := ctypes.get_errno()) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        raise OSError(number, os.strerror(number))
 
 
 def _bytes_of(array: np.ndarray) -> memoryview:
@@ -96,5 +115,8 @@ def write_dense(x: DNDarray, path: Path, offset: int, sync: bool = False) -> Non
     """Write ``x`` in C order into the room from byte ``offset`` of a file that exists."""
     unit = page_shape(x.shape, x.itemsize)
     with open_shared(path, x.comm, sync) as descriptor:
+        with x.comm.together():
+            if x.comm.rank == 0:
+                reserve(descriptor, offset, x.nbytes)
         stored = DenseArray(descriptor, offset, x.shape, x.dtype)
         write_array(x, unit, stored.write, regroup=slivers_units(x.layout, unit))

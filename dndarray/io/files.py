@@ -5,23 +5,35 @@ import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..core.array import DNDarray
 from ..core.convert import as_array
 from ..core.operation import operation
 from ..core.placing import DEFAULT, Split, checked_comm, new_home
-from . import npy
+from . import csv_reading, csv_writing, hdf5, netcdf, npy, zarr_store
 from .guarding import naming, opened_by_all
 from .reading import read_stored
 
-_FORMATS: dict[str, ModuleType] = {
-    ".npy": npy,
+
+class _Format(NamedTuple):
+    """A format's functions, whose keyword-only parameters are its options."""
+
+    read: Callable[..., Any]
+    save: Callable[..., None]
+
+
+_TEXT = _Format(csv_reading.load, csv_writing.save)
+_FORMATS = {
+    ".npy": _Format(npy.open_array, npy.save),
+    **dict.fromkeys((".h5", ".hdf5"), _Format(hdf5.open_array, hdf5.save)),
+    **dict.fromkeys((".nc", ".nc4"), _Format(netcdf.open_array, netcdf.save)),
+    ".zarr": _Format(zarr_store.open_array, zarr_store.save),
+    **dict.fromkeys((".csv", ".tsv"), _TEXT),
 }
 
 
-def _format_of(path: Path) -> ModuleType:
+def _format_of(path: Path) -> _Format:
     if path.suffix.lower() not in _FORMATS:
         raise ValueError(
             f"cannot tell the format of {str(path)!r}: its suffix must be one of "
@@ -78,8 +90,10 @@ def load(
     kind = _format_of(path)
     place = partial(new_home, split=split, device=device, comm=comm)
     with naming(path):
-        options = _options(kind.open_array, path, name, options)
-        with opened_by_all(comm, kind.open_array(path, **options)) as stored:
+        options = _options(kind.read, path, name, options)
+        if kind is _TEXT:
+            return kind.read(path, comm, place, part, dtype, **options)
+        with opened_by_all(comm, kind.read(path, **options)) as stored:
             return read_stored(stored, place, part, dtype)
 
 

@@ -15,9 +15,6 @@ from communication import Communicator
 
 T = TypeVar("T")
 
-# The libraries of each format, by the extra that installs them.
-EXTRAS = {"hdf5": ("h5py",), "netcdf": ("netCDF4", "h5py", "xarray"), "zarr": ("zarr",)}
-
 
 def library(name: str, extra: str) -> ModuleType:
     """Import a format's library, or say how to install it."""

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from itertools import pairwise, product
+from typing import Any
 
 import numpy as np
 
@@ -112,6 +114,17 @@ def write_array(x: DNDarray, unit: Shape, write: Access, regroup: bool) -> None:
         with x.comm.together():
             if 0 not in tile.shape:
                 write(as_box(bounds[x.comm.rank]), host_copy(tile))
+
+
+def write_in_turns(
+    x: DNDarray, opened: Callable[[], AbstractContextManager[Any]], unit: Shape
+) -> None:
+    """Let one rank after another assign its piece to what ``opened`` gives: a serial library."""
+    for rank in np.unique(x.layout.holders[..., 0]):
+        with x.comm.together():
+            if rank == x.comm.rank:
+                with opened() as target:
+                    write_own(x, unit, target.__setitem__)
 
 
 def _read_into(target: np.ndarray, box: Box, read: Access, x: DNDarray) -> None:

@@ -1,0 +1,60 @@
+"""What HDF5, netCDF and Zarr have in common: named arrays, chunks and names of axes."""
+
+import operator
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..core.array import DNDarray
+from ..layout.layout import Shape
+from .tiles import tile_shape
+
+_CHUNK_BYTES = 2**22
+_LISTED_NAMES = 12
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown = ", ".join(map(repr, sorted(names)[:_LISTED_NAMES]))
+    return shown + (", ..." if len(names) > _LISTED_NAMES else "") if names else "no arrays"
+
+
+def only_name(path: Path, names: Sequence[str]) -> str:
+    """Return the name of the file's one array."""
+    if len(names) != 1:
+        raise ValueError(f"{path} holds {_listed(names)}; name the one to load: load(path, name)")
+    return names[0]
+
+
+def no_such_array(path: Path, name: str, names: Sequence[str]) -> KeyError:
+    """Return the error for a name that the file lacks."""
+    return KeyError(f"{path} has no array {name!r}; it holds {_listed(names)}")
+
+
+def checked_name(path: Path, name: str | None) -> str:
+    """Return a name such as "run/u", without the slashes around it."""
+    if name is None:
+        raise TypeError(f"{path.suffix} files hold named arrays: save(path, x, name)")
+    if any(word in ("", ".", "..") for word in name.strip("/").split("/")) or "\0" in name:
+        raise ValueError(f"{name!r} is not a name for an array; use one such as 'u' or 'run/u'")
+    return name.strip("/")
+
+
+def checked_chunks(chunks: Any, x: DNDarray) -> Shape:
+    """Return the chunk shape asked for, or for None and True a few megabytes of rows."""
+    if chunks is None or chunks is True:
+        return tile_shape(x.shape, _CHUNK_BYTES // x.itemsize)
+    given = chunks if isinstance(chunks, Sequence) else (chunks,) * x.ndim
+    lengths = tuple(map(operator.index, given))
+    if len(lengths) != x.ndim or min(lengths, default=1) < 1:
+        raise ValueError(f"chunks must be {x.ndim} positive lengths, but they are {chunks!r}")
+    return tuple(max(1, min(n, total)) for n, total in zip(lengths, x.shape, strict=True))
+
+
+def checked_dims(dims: Any, x: DNDarray) -> tuple[str, ...] | None:
+    """Return one name for each axis, or None."""
+    if dims is None:
+        return None
+    names = (dims,) if isinstance(dims, str) else tuple(dims)
+    if len(names) != x.ndim or not all(isinstance(name, str) for name in names):
+        raise ValueError(f"dims must be {x.ndim} names, one for each axis, but they are {dims!r}")
+    return names

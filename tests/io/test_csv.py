@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+from on_disk import assert_all_raise, listing, once
+from spreading import jumble, spread
+
+import dndarray as dnd
+from dndarray.testing import assert_array_equal
+
+CLEAN = "1.5,2,-3\n4,5e2,6\n7,8,9.25\n10,11,12\n"
+TABLE = np.array([[1.5, 2, -3], [4, 500, 6], [7, 8, 9.25], [10, 11, 12]])
+SAME = {
+    "header": ("a,b,c\n" + CLEAN, {}),
+    "quoted header": ('"a; first","b, #2",c\n' + CLEAN, {}),
+    "numbers as header": ("0,1,2\n" + CLEAN, {"header": True}),
+    "title": ("Run 1\n\na,b,c\n" + CLEAN, {"skiprows": 1}),
+    "comments": ('# a "note\n' + CLEAN.replace("6\n", "6 # six; 7\n  # more\n"), {}),
+    "blank lines": ("\n" + CLEAN.replace("\n", "\n \n"), {}),
+    "no last newline": (CLEAN.rstrip(), {}),
+    "CRLF and BOM": ("\ufeff" + CLEAN.replace("\n", "\r\n"), {}),
+    "CR": (("a,b,c\n" + CLEAN).replace("\n", "\r"), {}),
+    "semicolons": (CLEAN.replace(",", ";"), {}),
+    "tabs": (CLEAN.replace(",", "\t"), {}),
+    "padding": (CLEAN.replace(",", " ,\t"), {}),
+    "spaces": (CLEAN.replace(",", "   "), {"delimiter": " "}),
+    "decimal commas": (CLEAN.replace(",", ";").replace(".", ","), {"decimal": ","}),
+    "quotes": (CLEAN.replace("5e2", '"5e2"'), {}),
+    "empty rows": (",,\n" + CLEAN + ",,\n", {"empty_rows": "skip"}),
+    "text column": ("a,b,c,d\n" + CLEAN.replace("\n", ',"x, y"\n'), {"usecols": ["a", 1, -2]}),
+}
+WRONG = {
+    "line 5: it has 2 fields, but the first row has 3": CLEAN + "1,2\n",
+    "line 6: it has 4 fields": CLEAN + "\n1,2,3,4\n" + CLEAN + "x\n",
+    "line 4: in column 2, 'eight' is not": "a,b,c\n" + CLEAN.replace("8", "eight"),
+    "line 1: .*'1.5x' is not": CLEAN.replace("1.5", "1.5x"),
+    "line 1: .*decimal=','": CLEAN.replace(",", ";").replace(".", ","),
+    "line 1: .*delimiter=' '": CLEAN.replace(",", " "),
+    "line 1: it looks like a header.*skiprows": "Run 1\na,b,c\n" + CLEAN,
+    "line 2: a quoted field is not closed": CLEAN.replace("6\n", '"6\n"\n'),
+    "line 5: all fields are empty": CLEAN + ",,\n",
+    r"line 1: every row ends with ','; pass usecols=range\(3\)": CLEAN.replace("\n", ",\n"),
+    "line 5: .*'#DIV/0!' is not": CLEAN + "#DIV/0!,1,2\n",
+}
+
+
+def load_text(folder, text, encode="utf-8", **options):
+    once((folder / "x.csv").write_bytes, text.encode(encode))
+    return dnd.load(folder / "x.csv", **{"split": 0} | options)
+
+
+def test_numpy_reads_back_the_same_bits(folder, way, small_panels):
+    data = jumble(7, 3) / 7
+    data[0] = np.nan, np.inf, 1e-320
+    dnd.save(folder / "x.csv", spread(data, way), header=["a", "b", "c"])
+    np.testing.assert_array_equal(np.loadtxt(folder / "x.csv", delimiter=",", skiprows=1), data)
+    assert listing(folder) == ["x.csv"]
+
+
+def test_dtypes_and_shapes_come_back(folder):
+    wide = np.array([[2**64 - 1, 1]], "uint64")
+    for data in (wide, jumble(5, dtype=bool), jumble(2, 2, dtype="complex64") / 3, np.zeros(0)):
+        dnd.save(folder / "x.tsv", dnd.array(data, split=0))
+        assert_array_equal(dnd.load(folder / "x.tsv", dtype=data.dtype, split=0), data)
+    assert_all_raise(ValueError, "shape", dnd.save, folder / "x.csv", np.ones((1, 1, 1)))
+
+
+@pytest.mark.parametrize("block_bytes", [1, 1000])
+def test_other_spellings_give_the_clean_table(folder, block_bytes, monkeypatch):
+    monkeypatch.setattr("communication.settings.settings.panel_bytes", block_bytes)
+    for name, (text, options) in SAME.items():
+        assert load_text(folder, text, **options).tolist() == TABLE.tolist(), name
+
+
+def test_the_result_is_cut_evenly_along_any_axis(folder):
+    for split in (None, 0, 1):
+        x = load_text(folder, "#" * 99 + "\n" + CLEAN, split=split)
+        assert x.layout is dnd.zeros((4, 3), split=split).layout
+    assert_array_equal(load_text(folder, CLEAN, part=np.s_[::-2, 1]), TABLE[::-2, 1])
+    assert load_text(folder, "1\n2\n").shape == (2,)
+    assert load_text(folder, "1\n2\n", ndmin=2).shape == (2, 1)
+    assert load_text(folder, "a,b\n").shape == (0, 2)
+
+
+def test_missing_values_are_nan_or_the_fill_value(folder):
+    text = 'NA,2,\n#N/A,"",6\n'
+    assert_array_equal(load_text(folder, text), np.array([[np.nan, 2, np.nan], [np.nan] * 2 + [6]]))
+    assert load_text(folder, text, dtype=int, fill_value=-1).tolist() == [[-1, 2, -1], [-1, -1, 6]]
+    assert_all_raise(ValueError, "line 1: .*fill_value=", load_text, folder, text, dtype=int)
+
+
+def test_a_bad_line_is_named_with_its_cause(folder, small_panels):
+    for message, text in WRONG.items():
+        assert_all_raise(ValueError, f"x.csv, {message}", load_text, folder, text)
+    assert_all_raise(ValueError, "line 2: .*int8", load_text, folder, "1\n300\n", dtype="int8")
+    assert_all_raise(FileNotFoundError, "y.csv", dnd.load, folder / "y.csv")
+
+
+def test_another_encoding_must_be_named(folder):
+    text = CLEAN + "# 20 \xb0C\n"
+    assert_all_raise(ValueError, "line 5: .*encoding=", load_text, folder, text, "latin-1")
+    assert_array_equal(load_text(folder, text, "latin-1", encoding="latin-1"), TABLE)
+    assert_all_raise(ValueError, "convert", load_text, folder, text, "utf-16", encoding="utf-16")

@@ -1,0 +1,65 @@
+import json
+
+import numpy as np
+import pytest
+from on_disk import assert_all_raise, once
+from spreading import jumble, ramp
+
+import dndarray as dnd
+from dndarray.testing import assert_array_equal
+
+zarr = pytest.importorskip("zarr")
+
+
+@pytest.mark.parametrize(
+    "storage",
+    [
+        {"chunks": (2, 3), "shards": (4, 6), "dtype": "i4"},
+        {"chunks": (5, 2), "zarr_format": 2, "order": "F", "dtype": ">i4"},
+    ],
+)
+def test_arrays_of_any_storage_load(folder, storage):
+    data, path = jumble(9, 6, dtype="int32"), folder / "x.zarr"
+    once(lambda: zarr.create_array(path, shape=data.shape, **storage).__setitem__(..., data))
+    for split in (0, 1):
+        assert_array_equal(dnd.load(path, split=split), data)
+
+
+def test_ranks_that_share_chunks_lose_nothing(folder):
+    data, path = jumble(41), folder / "x.zarr"
+    for chunks in (None, 9):
+        dnd.save(path, dnd.array(data, split=0), chunks=chunks)
+        np.testing.assert_array_equal(once(lambda: zarr.open_array(path)[...]), data)
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+@pytest.mark.parametrize("version", [2, 3])
+def test_xarray_sees_an_array_added_to_its_store(folder, version):
+    xarray, path = pytest.importorskip("xarray"), folder / "x.zarr"
+    before = xarray.Dataset({"a": ("x", ramp(3))})
+    once(lambda: before.to_zarr(path, zarr_format=version, consolidated=True).close())
+    dnd.save(path, dnd.array([0.0, 1, 2], split=0), "b", dims="x")
+    after = once(xarray.load_dataset, path, engine="zarr")
+    xarray.testing.assert_identical(after, before.assign(b=("x", [0.0, 1, 2])))
+
+
+def test_only_an_array_is_ever_replaced(folder):
+    group, other = folder / "group.zarr", folder / "other.zarr"
+    dnd.save(group, [1], "u")
+    once(lambda: (other.mkdir(), (other / "notes").touch()))
+    for path in (group, other):
+        assert_all_raise(ValueError, "not a Zarr array", dnd.save, path, [2])
+    assert dnd.load(group).tolist() == [1]
+    assert (other / "notes").exists()
+
+
+def test_a_pickle_codec_is_refused(folder):
+    path = folder / "x.zarr"
+
+    def write():
+        zarr.create_array(path, shape=(2,), dtype="f8", zarr_format=2)
+        metadata = json.loads((path / ".zarray").read_text())
+        (path / ".zarray").write_text(json.dumps(metadata | {"filters": [{"id": "pickle"}]}))
+
+    once(write)
+    assert_all_raise(ValueError, "pickled", dnd.load, path)
