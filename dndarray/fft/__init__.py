@@ -1,3 +1,7 @@
-"""fft"""
+"""Discrete Fourier transforms, as in :mod:`numpy.fft`."""
 
-__all__: list[str] = []
+from . import frequencies, transforms
+from .frequencies import *
+from .transforms import *
+
+__all__ = [*frequencies.__all__, *transforms.__all__]

@@ -1,0 +1,158 @@
+"""The transform of a last axis that stays split.
+
+Each sequence is written row by row into a matrix that is split by columns. The four-step algorithm
+transforms the columns, turns their phases, transposes, and transforms the rows. A length without
+suitable factors becomes a convolution of a better length, by Bluestein's algorithm.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from communication.buffers import Buffer, device_copy, dtype_of, empty_beside
+
+from ..core import kernels
+from ..core.array import DNDarray
+from ..core.pieces import allocate, borrowed
+from ..core.remap import exchange_boxes, moved
+from ..core.views import transposed
+from ..layout.layout import Layout, arranged
+from ..layout.plan import replica_choice
+from ..layout.reshaping import flat_windows
+from .phases import largest_factor, roots, smooth_length, squares_modulo
+from .steps import Step, transform_piece
+
+
+def _matrices(flat: Layout, rows: int, columns: int) -> Layout:
+    """Return the layout of matrices whose columns are cut by the ranks that cut the sequences."""
+    even = arranged((rows, columns), flat.grid, ((), flat.orders[-1]))
+    return Layout(flat.cuts[:-1] + even.cuts, flat.grid, flat.orders[:-1] + even.orders)
+
+
+@lru_cache(maxsize=64)
+def _tables(flat: Layout, shape: tuple[int, ...]) -> list[np.ndarray]:
+    """Return bounds of the boxes of the matrices that, one after another, make each flat piece."""
+    windows = flat_windows(shape, flat.projected((flat.ndim - 1,)))
+    return [np.concatenate([flat.bounds[:, :-1], table], axis=1) for table in windows]
+
+
+def _windows(flat: DNDarray, matrices: DNDarray) -> Iterator[tuple[np.ndarray, Buffer]]:
+    start = 0
+    for table in _tables(flat.layout, matrices.shape[-2:]):
+        shape = np.diff(table[flat.comm.rank])[:, 0].tolist()
+        stop = start + shape[-2] * shape[-1]
+        yield table, flat._piece[..., start:stop].reshape(shape)
+        start = stop
+
+
+def _to_matrices(x: DNDarray, rows: int, columns: int) -> DNDarray:
+    """Return the sequences as matrices, filled up with zeros, by one exchange."""
+    result = allocate(_matrices(x.layout, rows, columns), x.dtype, x)
+    kernels.fill(result._piece[..., x.shape[-1] // columns :, :], 0)
+    wanted, replica = result.layout.bounds, replica_choice(x.layout)
+    windows = _windows(x, result)
+    exchange_boxes(x, [(held, part, wanted, result._piece, replica) for held, part in windows])
+    return result
+
+
+def _from_matrices(x: DNDarray, layout: Layout) -> DNDarray:
+    """Return as much of each matrix, row by row, as ``layout`` has room for, by one exchange."""
+    result = allocate(layout, x.dtype, x)
+    held, replica = x.layout.bounds, replica_choice(x.layout)
+    windows = _windows(result, x)
+    exchange_boxes(x, [(held, x._piece, wanted, part, replica) for wanted, part in windows])
+    return result
+
+
+def _beside(values: np.ndarray, piece: Buffer) -> Buffer:
+    """Return host values in the memory and the complex precision of a piece."""
+    values = values.astype(np.result_type(dtype_of(piece), 1j), copy=False)
+    return values if isinstance(piece, np.ndarray) else device_copy(values, piece.device)
+
+
+def _own_columns(x: DNDarray) -> np.ndarray:
+    return np.arange(x.lslices[-1].start, x.lslices[-1].stop)
+
+
+def _twiddle(x: DNDarray, sign: int, scale: float) -> None:
+    """Multiply element (k, j) by the (k j)-th root of unity, made of two from small tables."""
+    rows, size, piece = x.shape[-2], math.prod(x.shape[-2:]), x._piece
+    columns, height = _own_columns(x), math.isqrt(rows)
+    within = _beside(scale * roots(np.outer(range(height), columns), size, sign), piece)
+    for start in range(0, rows, height):
+        block = piece[..., start : start + height, :]
+        block *= within[: block.shape[-2]] * _beside(roots(start * columns, size, sign), piece)
+
+
+def _transformed(x: DNDarray, axis: int, sign: int) -> DNDarray:
+    kind, norm = ("fft", "backward") if sign < 0 else ("ifft", "forward")
+    step = Step(kind, x.ndim + axis, x.lshape[axis], norm)
+    return borrowed(transform_piece(x._piece, step, overwrite=True), x.layout, x)
+
+
+def _four_step(x: DNDarray, sign: int, scale: float = 1.0) -> DNDarray:
+    """Return the transforms as matrices of the transposed shape. Overwrites ``x``."""
+    x = _transformed(x, -2, sign)
+    _twiddle(x, sign, scale)
+    swapped = (*range(x.ndim - 2), x.ndim - 1, x.ndim - 2)
+    flat = x.layout.reduced([x.ndim - 2])
+    x = moved(x, _matrices(flat, x.shape[-1], x.shape[-2]).projected(swapped))
+    return transposed(_transformed(x, -1, sign), swapped)
+
+
+def _chirp(x: DNDarray, n: int, sign: int) -> Buffer:
+    """Return ``exp(sign * 1j * pi * j**2 / n)`` for one matrix, with j counted from either end."""
+    rows, columns = x.shape[-2:]
+    chirp = empty_beside(x._piece, x.lshape[-2:], np.result_type(x.dtype, 1j))
+    own, height = _own_columns(x), math.isqrt(rows)
+    for start in range(0, len(chirp), height):
+        j = np.arange(start, min(start + height, rows))[:, None] * columns + own
+        turns = squares_modulo(np.minimum(j, rows * columns - j), 2 * n)
+        chirp[start : start + height] = _beside(roots(turns, 2 * n, sign), chirp)
+    return chirp
+
+
+def _bluestein(x: DNDarray, n: int, sign: int, scale: float) -> DNDarray:
+    """Return matrices that begin with the transforms of length ``n``."""
+    rows = smooth_length(math.isqrt(2 * n))
+    columns = smooth_length(-(-(2 * n - 1) // rows))
+    x = _to_matrices(x, rows, columns)
+    chirp = _chirp(x, n, sign)
+    one_matrix = x.layout.projected((x.ndim - 2, x.ndim - 1))
+    x = _four_step(borrowed(kernels.call(np.multiply, x._piece, chirp), x.layout, x), -1)
+    x._piece *= _four_step(borrowed(kernels.call(np.conjugate, chirp), one_matrix, x), -1)._piece
+    x = _four_step(x, +1, scale / (rows * columns))
+    x._piece *= chirp
+    return x
+
+
+def _with_halved_ends(x: DNDarray, n: int) -> DNDarray:
+    """Return a half spectrum whose inverse transform has half the signal as its real part."""
+    result = allocate(x.layout, np.result_type(x.dtype, 1j), x)
+    kernels.write(result._piece, x._piece)
+    own = x.lslices[-1]
+    for end in (0,) if n % 2 else (0, n // 2):
+        if own.start <= end < own.stop:
+            result._piece[..., end - own.start] = result._piece[..., end - own.start].real / 2
+    return result
+
+
+def transform_split_axis(x: DNDarray, step: Step, layout: Layout) -> DNDarray:
+    """Return the transform of the last axis in ``layout``, by three exchanges or else five.
+
+    ``x`` is not empty, and no longer than the step reads.
+    """
+    n, sign, scale = step.n, 1 if step.is_inverse else -1, step.scale
+    dtype = step.dtype(x.dtype)
+    if step.kind == "irfft":
+        x, scale = _with_halved_ends(x, n), 2 * scale
+    rows = largest_factor(n)
+    if rows >= x.layout.parts(x.ndim - 1):
+        matrices = _four_step(_to_matrices(x, rows, n // rows), sign, scale)
+    else:
+        matrices = _bluestein(x, n, sign, scale)
+    if step.kind == "irfft":
+        matrices = borrowed(kernels.cast(matrices._piece.real, dtype), matrices.layout, x)
+    return _from_matrices(matrices, layout)

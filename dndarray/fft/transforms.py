@@ -1,0 +1,179 @@
+"""The transforms of :mod:`numpy.fft`.
+
+An axis that lies whole needs no message. A split one first trades places with another axis,
+and the result stays there; if no other axis has room, it is transformed while split.
+"""
+
+import operator
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from ..core.array import DNDarray
+from ..core.convert import as_array
+from ..core.elementwise import apply_ufunc
+from ..core.operation import operation
+from ..core.remap import deliver
+from .pencils import transform
+from .steps import Step
+
+__all__ = [
+    "fft",
+    "fft2",
+    "fftn",
+    "hfft",
+    "ifft",
+    "ifft2",
+    "ifftn",
+    "ihfft",
+    "irfft",
+    "irfft2",
+    "irfftn",
+    "rfft",
+    "rfft2",
+    "rfftn",
+]
+
+_OPPOSITE_NORMS = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
+
+
+def _checked_norm(norm: Any) -> str:
+    if norm is not None and norm not in _OPPOSITE_NORMS:
+        raise ValueError(f'Invalid norm value {norm}; should be "backward", "ortho" or "forward".')
+    return norm or "backward"
+
+
+def _run(x: DNDarray, calls: Sequence[tuple[str, Any, Any]], norm: Any, out: Any) -> DNDarray:
+    """Check the (kind, n, axis) of each one-dimensional transform, and then run them all."""
+    steps, shape = [], list(x.shape)
+    for kind, n, axis in calls:
+        axis = normalize_axis_index(operator.index(axis), x.ndim)
+        if n is None:
+            n = 2 * (shape[axis] - 1) if kind == "irfft" else shape[axis]
+        if n < 1:
+            raise ValueError(f"Invalid number of FFT data points ({n}) specified.")
+        if kind == "rfft" and x.dtype.kind == "c":
+            raise TypeError(f"a real transform needs real input, but the dtype is {x.dtype}")
+        steps.append(Step(kind, axis, operator.index(n), _checked_norm(norm)))
+        shape[axis] = steps[-1].outputs
+    return deliver(transform(x, steps), out) if steps else x
+
+
+def _lengths_and_axes(x: DNDarray, s: Any, axes: Any, is_irfft: bool = False) -> list[tuple]:
+    """Return the ``n`` and ``axis`` of each transform of an n-dimensional one."""
+    if s is None:
+        axes = list(range(x.ndim) if axes is None else axes)
+        lengths = [x.shape[axis] for axis in axes]
+        if is_irfft:
+            lengths[-1] = 2 * (lengths[-1] - 1)
+        return list(zip(lengths, axes, strict=True))
+    s = list(s)
+    if axes is None or any(n is None for n in s):
+        message = "`s` without `axes`, and None in `s`, are deprecated since NumPy 2.0"
+        warnings.warn(message, DeprecationWarning, stacklevel=4)
+    axes = range(-len(s), 0) if axes is None else axes
+    if len(s) != len(axes):
+        raise ValueError("Shape and axes have different lengths.")
+    return [(x.shape[axis] if n == -1 else n, axis) for n, axis in zip(s, axes, strict=True)]
+
+
+@operation
+def fft(a: Any, n: Any = None, axis: int = -1, norm: Any = None, out: Any = None) -> DNDarray:
+    """Return the transform along one axis. If that is split, the result may be split on another."""
+    return _run(as_array(a), [("fft", n, axis)], norm, out)
+
+
+@operation
+def ifft(a: Any, n: Any = None, axis: int = -1, norm: Any = None, out: Any = None) -> DNDarray:
+    """Return the inverse of :func:`fft`."""
+    return _run(as_array(a), [("ifft", n, axis)], norm, out)
+
+
+@operation
+def rfft(a: Any, n: Any = None, axis: int = -1, norm: Any = None, out: Any = None) -> DNDarray:
+    """Return the non-negative frequencies of :func:`fft`, for real input."""
+    return _run(as_array(a), [("rfft", n, axis)], norm, out)
+
+
+@operation
+def irfft(a: Any, n: Any = None, axis: int = -1, norm: Any = None, out: Any = None) -> DNDarray:
+    """Return the inverse of :func:`rfft`."""
+    return _run(as_array(a), [("irfft", n, axis)], norm, out)
+
+
+@operation
+def hfft(a: Any, n: Any = None, axis: int = -1, norm: Any = None, out: Any = None) -> DNDarray:
+    """Return the real transform of a signal with Hermitian symmetry, from its first half."""
+    return irfft(as_array(a).conj(), n, axis, _OPPOSITE_NORMS[_checked_norm(norm)], out)
+
+
+@operation
+def ihfft(a: Any, n: Any = None, axis: int = -1, norm: Any = None, out: Any = None) -> DNDarray:
+    """Return the inverse of :func:`hfft`."""
+    result = rfft(a, n, axis, _OPPOSITE_NORMS[_checked_norm(norm)], out)
+    return apply_ufunc(np.conjugate, result, out=result)
+
+
+@operation
+def fftn(a: Any, s: Any = None, axes: Any = None, norm: Any = None, out: Any = None) -> DNDarray:
+    """Return the transform along several axes, left where the last transposition put it."""
+    x = as_array(a)
+    return _run(x, [("fft", *each) for each in _lengths_and_axes(x, s, axes)[::-1]], norm, out)
+
+
+@operation
+def ifftn(a: Any, s: Any = None, axes: Any = None, norm: Any = None, out: Any = None) -> DNDarray:
+    """Return the inverse of :func:`fftn`."""
+    x = as_array(a)
+    return _run(x, [("ifft", *each) for each in _lengths_and_axes(x, s, axes)[::-1]], norm, out)
+
+
+@operation
+def rfftn(a: Any, s: Any = None, axes: Any = None, norm: Any = None, out: Any = None) -> DNDarray:
+    """Return :func:`fftn` for real input. It travels least if the last of ``axes`` is not split."""
+    x = as_array(a)
+    pairs = _lengths_and_axes(x, s, axes)[::-1]
+    return _run(x, [("rfft", *pairs[0]), *(("fft", *each) for each in pairs[1:])], norm, out)
+
+
+@operation
+def irfftn(a: Any, s: Any = None, axes: Any = None, norm: Any = None, out: Any = None) -> DNDarray:
+    """Return the inverse of :func:`rfftn`. It travels least from where that leaves its result."""
+    x = as_array(a)
+    pairs = _lengths_and_axes(x, s, axes, is_irfft=True)
+    return _run(x, [*(("ifft", *each) for each in pairs[:-1]), ("irfft", *pairs[-1])], norm, out)
+
+
+@operation
+def fft2(
+    a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None, out: Any = None
+) -> DNDarray:
+    """Return :func:`fftn`, by default along the last two axes."""
+    return fftn(a, s, axes, norm, out)
+
+
+@operation
+def ifft2(
+    a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None, out: Any = None
+) -> DNDarray:
+    """Return :func:`ifftn`, by default along the last two axes."""
+    return ifftn(a, s, axes, norm, out)
+
+
+@operation
+def rfft2(
+    a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None, out: Any = None
+) -> DNDarray:
+    """Return :func:`rfftn`, by default along the last two axes."""
+    return rfftn(a, s, axes, norm, out)
+
+
+@operation
+def irfft2(
+    a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None, out: Any = None
+) -> DNDarray:
+    """Return :func:`irfftn`, by default along the last two axes."""
+    return irfftn(a, s, axes, norm, out)

@@ -1,0 +1,132 @@
+"""Einstein's summation notation."""
+
+import operator
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...core.array import DNDarray
+from ...core.convert import as_arrays
+from ...core.operation import may_defer, operation
+from ...core.views import view_of
+from .labels import Labels, Tensor
+from .network import Path, contract_all, without_repeats
+
+__all__ = ["einsum", "einsum_path"]
+
+
+def _places(arguments: Sequence[Any]) -> slice:
+    """Return where the operands are, among the subscripts."""
+    if not arguments:
+        raise ValueError("must specify the subscripts and at least one operand")
+    is_text = isinstance(arguments[0], str | bytes)
+    return slice(1, None) if is_text else slice(0, len(arguments) // 2 * 2, 2)
+
+
+def _with_stand_ins(
+    arguments: Sequence[Any], arrays: Sequence[DNDarray], shape: Callable[[DNDarray], tuple]
+) -> list[Any]:
+    """Return the arguments with NumPy arrays of no memory in place of the operands."""
+    result = list(arguments)
+    result[_places(arguments)] = [
+        np.ndarray(shape(x), x.dtype, bytes(x.itemsize), strides=(0,) * x.ndim) for x in arrays
+    ]
+    return result
+
+
+def _sublists(arguments: Sequence[Any]) -> tuple[Sequence[Any], Any]:
+    """Return the subscripts of each operand, and those of the output or None."""
+    text = arguments[0].decode() if isinstance(arguments[0], bytes) else arguments[0]
+    if not isinstance(text, str):
+        return arguments[1::2], arguments[-1] if len(arguments) % 2 else None
+    inputs, arrow, output = text.replace(" ", "").replace("...", ".").partition("->")
+    *lists, last = (
+        [... if letter == "." else ord(letter) for letter in word]
+        for word in (*inputs.split(","), output)
+    )
+    return lists, last if arrow else None
+
+
+def _labels(sublist: Sequence[Any], ndim: int) -> Labels:
+    """Return a label per axis. Those of the ellipsis count back from -1, and so broadcast."""
+    unnamed = range(len(sublist) - 1 - ndim, 0)
+    return tuple(
+        k for item in sublist for k in (unnamed if item is ... else [operator.index(item)])
+    )
+
+
+def _parsed(
+    arguments: Sequence[Any], arrays: Sequence[DNDarray], ndim: int
+) -> tuple[list[Tensor], Labels]:
+    """Return the labelled operands and the labels of the ``ndim`` axes of the result."""
+    inputs, output = _sublists(arguments)
+    tensors = [Tensor(x, _labels(each, x.ndim)) for x, each in zip(arrays, inputs, strict=True)]
+    for number, x in enumerate(tensors):
+        if tuple(map(x.lengths.get, x.labels)) != x.array.shape:
+            raise ValueError(
+                f"dimensions in operand {number} for a collapsing index don't match: it has "
+                f"shape {x.array.shape}"
+            )
+    if output is not None:
+        return tensors, _labels(output, ndim)
+    counts = Counter(label for x in tensors for label in x.labels)
+    return tensors, tuple(sorted(k for k, count in counts.items() if k < 0 or count == 1))
+
+
+def _path(optimize: Any, probes: Sequence[Any]) -> Path | str:
+    if optimize is None or isinstance(optimize, bool):
+        return "auto"
+    steps = np.einsum_path(*probes, optimize=optimize)[0][1:]  # raises NumPy's errors
+    name = optimize if isinstance(optimize, str) else optimize[0]
+    return steps if name == "einsum_path" else name
+
+
+def _view(x: Tensor, output: Labels) -> DNDarray:
+    """Return the transposed diagonal, which is writeable here, unlike that of ``diagonal``."""
+    view = without_repeats(x).arranged(output)
+    if view._storage is not x.array._storage:
+        return view
+    piece = view._piece[...]
+    if isinstance(piece, np.ndarray) and x.array._piece.flags.writeable:
+        piece.flags.writeable = True
+    return view_of(x.array, piece, view.layout, view._strides)
+
+
+@operation
+@may_defer
+def einsum(
+    *operands: Any,
+    out: Any = None,
+    dtype: Any = None,
+    order: Any = "K",
+    casting: Any = "safe",
+    optimize: Any = False,
+) -> DNDarray:
+    """Return the sum of products that the subscripts describe.
+
+    Operands are multiplied two at a time, each pair as :func:`matmul` does it, in the order that
+    opt_einsum finds, or in that of an explicit path. A split axis that is not summed stays split.
+    A transpose or diagonal of one operand is a view, as in NumPy.
+    """
+    arrays = as_arrays(*operands[_places(operands)])
+    probes = _with_stand_ins(operands, arrays, lambda x: (1,) * x.ndim)
+    options = {"dtype": dtype, "order": order, "casting": casting}
+    if isinstance(out, DNDarray):
+        options["out"] = np.empty((1,) * out.ndim, out.dtype)
+    probe = np.einsum(*probes, **options)
+    tensors, output = _parsed(operands, arrays, probe.ndim)
+    path = _path(optimize, probes)
+    if out is None and len(tensors) == 1 and set(tensors[0].labels) == set(output):
+        return _view(tensors[0], output)
+    dtype = np.result_type(probe, *(x.dtype for x in arrays)) if dtype is None else np.dtype(dtype)
+    result = contract_all(tensors, output, dtype, out, "unsafe", path)
+    return result.copy("F") if out is None and order in ("F", "f") else result
+
+
+@operation
+def einsum_path(*operands: Any, optimize: Any = "greedy") -> tuple[list[Any], str]:
+    """Return NumPy's order of contraction, for ``einsum(optimize=)``, and its report. Local."""
+    arrays = as_arrays(*operands[_places(operands)])
+    return np.einsum_path(*_with_stand_ins(operands, arrays, lambda x: x.shape), optimize=optimize)

@@ -1,0 +1,45 @@
+"""Euclidean lengths, in one pass over each piece and with no temporary."""
+
+import numpy as np
+import torch
+
+from communication.buffers import Buffer, dtype_of
+
+from ...core import kernels
+from ...core.array import DNDarray
+from ...core.pieces import wrap
+from ...core.reduce import Axes
+from .paired import added_up, local_products, terms_of, working_dtype
+
+
+def real_dtype(dtype: np.dtype) -> np.dtype:
+    """Return the dtype of a norm."""
+    return np.finfo(dtype).dtype if dtype.kind in "fc" else np.dtype(np.float64)
+
+
+def _squares(piece: Buffer, axes: Axes, dtype: np.dtype) -> Buffer:
+    if dtype_of(piece).kind != "c":
+        return local_products(piece, piece, axes, dtype, False)
+    is_host = isinstance(piece, np.ndarray)
+    parts = piece[..., None].view(dtype) if is_host else torch.view_as_real(piece)
+    if piece.ndim - 1 in axes:
+        return _squares(parts, (*axes, piece.ndim), dtype)
+    # Summing the pair last leaves the inner loop a long run of memory.
+    apart = _squares(parts, axes, dtype)
+    return apart[..., 0] + apart[..., 1]
+
+
+def euclidean(x: DNDarray, axes: Axes, keepdims: bool = False) -> DNDarray:
+    """Return the root of the sum of ``abs(x) ** 2`` over ``axes``, which count from zero."""
+    dtype, axes = real_dtype(x.dtype), tuple(axes)
+    working = working_dtype(dtype)
+    total = added_up(
+        terms_of(x.layout, axes, working, x, lambda: _squares(x._piece, axes, working))
+    )
+    piece, layout = total._piece, total.layout
+    piece = kernels.cast(kernels.call(np.sqrt, piece, out=piece), dtype)
+    if keepdims:
+        others = iter(range(total.ndim))
+        layout = layout.projected([None if a in axes else next(others) for a in range(x.ndim)])
+        piece = piece.reshape(layout.lshape(x.comm.rank))
+    return wrap(piece, layout, x)

@@ -1,0 +1,127 @@
+"""Products of stacks of vectors, whose other axes broadcast."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from ...core import kernels
+from ...core.array import DNDarray
+from ...core.convert import as_arrays
+from ...core.operation import may_defer, operation
+from ...core.pieces import build
+from ...core.remap import aligned_piece, deliver, resolved
+from ...core.reshape import reshaped
+from ...layout.broadcasting import common_layout, needed
+from ...layout.layout import Layout
+from ..shapes.axes import moveaxis
+from .labels import Tensor
+from .network import contract_all
+
+__all__ = ["cross", "matvec", "vecdot", "vecmat"]
+
+_SUMMED, _FREE = 0, 1  # the axes of the stack have negative labels
+
+
+def _operands(
+    ufunc: np.ufunc, x1: Any, x2: Any, dtype: Any, casting: Any, **options: Any
+) -> tuple[DNDarray, DNDarray, np.dtype]:
+    """Return the arrays and the result's dtype, after NumPy has checked the call."""
+    a, b = as_arrays(x1, x2)
+    probes = (np.zeros((1,) * x.ndim, x.dtype) for x in (a, b))
+    return a, b, ufunc(*probes, dtype=dtype, casting=casting, **options).dtype
+
+
+def _stacked(x: DNDarray, *core: int) -> Tensor:
+    return Tensor(x, (*range(len(core) - x.ndim, 0), *core))
+
+
+def _product(name: str, a: Tensor, b: Tensor, dtype: np.dtype, out: Any, casting: Any) -> DNDarray:
+    if a.lengths[_SUMMED] != b.lengths[_SUMMED]:
+        raise ValueError(
+            f"{name}: Input operand 1 has a mismatch in its core dimension 0 "
+            f"(size {b.lengths[_SUMMED]} is different from {a.lengths[_SUMMED]})"
+        )
+    output = tuple(sorted({*a.labels, *b.labels} - {_SUMMED}))
+    return contract_all([a, b], output, dtype, _only(out), casting)
+
+
+def _only(out: Any) -> Any:
+    return out[0] if isinstance(out, tuple) else out
+
+
+@operation
+@may_defer
+def vecdot(
+    x1: Any,
+    x2: Any,
+    /,
+    out: Any = None,
+    *,
+    axis: int = -1,
+    keepdims: bool = False,
+    dtype: Any = None,
+    casting: Any = "same_kind",
+) -> DNDarray:
+    """Return the sum of ``conj(x1) * x2`` along ``axis``: one Allreduce if that axis is split."""
+    a, b, dtype = _operands(np.vecdot, x1, x2, dtype, casting, axis=axis)
+    left, right = (_stacked(moveaxis(x, axis, -1), _SUMMED) for x in (a.conj(), b))
+    result = _product("vecdot", left, right, dtype, None if keepdims else out, casting)
+    if not keepdims:
+        return result
+    shape = list(result.shape)
+    shape.insert(normalize_axis_index(axis, result.ndim + 1), 1)
+    return deliver(reshaped(result, tuple(shape), copy=True), _only(out), casting)
+
+
+@operation
+@may_defer
+def matvec(
+    x1: Any, x2: Any, /, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
+) -> DNDarray:
+    """Return each matrix times its vector; the data moves as in :func:`matmul`."""
+    a, b, dtype = _operands(np.matvec, x1, x2, dtype, casting)
+    left, right = _stacked(a, _FREE, _SUMMED), _stacked(b, _SUMMED)
+    return _product("matvec", left, right, dtype, out, casting)
+
+
+@operation
+@may_defer
+def vecmat(
+    x1: Any, x2: Any, /, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
+) -> DNDarray:
+    """Return each conjugated vector times its matrix; the data moves as in :func:`matmul`."""
+    a, b, dtype = _operands(np.vecmat, x1, x2, dtype, casting)
+    left, right = _stacked(a.conj(), _SUMMED), _stacked(b, _SUMMED, _FREE)
+    return _product("vecmat", left, right, dtype, out, casting)
+
+
+def _stack_layout(x: DNDarray) -> Layout:
+    """Return where the vectors along the last axis can lie whole, without that axis."""
+    return (x.layout.whole_along([x.ndim - 1]) or x.layout).reduced([x.ndim - 1])
+
+
+def _with_components(stack: Layout, count: int) -> Layout:
+    return stack.projected((*range(stack.ndim), None), (*stack.shape, count))
+
+
+@operation
+def cross(
+    a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None
+) -> DNDarray:
+    """Return the cross products. Local if the operands lie alike and the vectors are not split."""
+    a, b = as_arrays(a, b)
+    if not a.ndim or not b.ndim:
+        raise ValueError("At least one array has zero dimension")
+    if axis is not None:
+        axisa = axisb = axisc = axis
+    a = moveaxis(a, normalize_axis_index(axisa, a.ndim, "axisa"), -1)
+    b = moveaxis(b, normalize_axis_index(axisb, b.ndim, "axisb"), -1)
+    probe = np.cross(*(np.empty((0, x.shape[-1]), x.dtype) for x in (a, b)))
+    stack = common_layout((_stack_layout(a), _stack_layout(b)))
+    axisc = normalize_axis_index(axisc, stack.ndim + 1, "axisc") if probe.ndim == 2 else -1
+    wanted = [_with_components(needed(stack, x.shape[:-1]), x.shape[-1]) for x in (a, b)]
+    pieces = list(map(aligned_piece, (a, b), wanted))
+    layout = _with_components(stack, 3) if probe.ndim == 2 else stack
+    result = resolved(build(layout, probe.dtype, a, lambda: kernels.call(np.cross, *pieces)))
+    return result if axisc in (-1, stack.ndim) else moveaxis(result, -1, axisc)
