@@ -44,7 +44,8 @@ def _flat_positions(a: DNDarray) -> tuple[np.ndarray, Layout]:
     return positions, counted_layout(layout, 0, len(positions), a.comm)
 
 
-def _coordinates(positions: np.ndarray, shape: tuple[int, ...]) -> list[np.ndarray]:
+def coordinates_of(positions: Any, shape: tuple[int, ...]) -> list[Any]:
+    """Return the index along each axis of positions in C order, a piece or a whole array."""
     coordinates = []
     for length in shape[:0:-1]:
         outer = positions // max(length, 1)  # far quicker than divmod or unravel_index
@@ -72,7 +73,7 @@ def nonzero(a: Any) -> tuple[DNDarray, ...]:
             "Calling nonzero on 0d arrays is not allowed. Use atleast_1d(scalar).nonzero() instead."
         )
     positions, layout = _flat_positions(a)
-    return tuple(wrap(piece, layout, a) for piece in _coordinates(positions, a.shape))
+    return tuple(wrap(piece, layout, a) for piece in coordinates_of(positions, a.shape))
 
 
 @operation
@@ -81,4 +82,6 @@ def argwhere(a: Any) -> DNDarray:
     a = as_array(a)
     positions, layout = _flat_positions(a)
     table = layout.projected((0, None), (layout.size, a.ndim))
-    return build(table, np.dtype(np.intp), a, lambda: np.stack(_coordinates(positions, a.shape), 1))
+    return build(
+        table, np.dtype(np.intp), a, lambda: np.stack(coordinates_of(positions, a.shape), 1)
+    )

@@ -38,7 +38,8 @@ def _facing(values: DNDarray, key: Subscript, ndim: int) -> DNDarray:
     return mirrored(values, flipped) if flipped else values
 
 
-def _as_values(value: Any, x: DNDarray) -> DNDarray:
+def as_values(value: Any, x: DNDarray) -> DNDarray:
+    """Return what is to be written to ``x`` as an array of its dtype, to read."""
     if type(value) is not DNDarray and not holds_arrays(value):
         return from_host(host_array(value, x.dtype), x)
     values = as_array(value, x)
@@ -49,7 +50,7 @@ def _as_values(value: Any, x: DNDarray) -> DNDarray:
 
 def _write_advanced(x: DNDarray, items: Sequence[Any], value: Any) -> None:
     x._check_writeable()
-    key, values = subscript(x, items), _as_values(value, x)
+    key, values = subscript(x, items), as_values(value, x)
     if _is_masked(key):
         mask = key.arrays[0]
         if len(items) == 1 and mask.shape == x.shape and values.ndim > 1:

@@ -1,0 +1,109 @@
+"""Iteration over the first axis, and ``x.flat``."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from ...core.array import DNDarray
+from ...core.convert import as_array, result_of
+from ...core.operation import operation, tracked
+from ...core.remap import moved
+from ...core.views import detached, slab
+from ...layout.layout import split_layout
+from ..arrays.ranges import arange
+from .coordinates import placed_like
+from .keys import as_items
+from .nonzero import flatnonzero
+from .putting import put
+from .subscript import as_values
+from .taking import take
+
+_BATCH = 1024
+
+
+@tracked
+def _next_elements(x: DNDarray, start: int) -> DNDarray:
+    part = slab(as_array(x), 0, start, start + _BATCH)
+    return detached(moved(part, split_layout(part.shape, None, x.comm.size)), x)
+
+
+def _elements(x: DNDarray) -> Iterator[DNDarray]:
+    """Yield the scalars of a split vector from batches, which a write to it puts out of date."""
+    start = 0
+    while start < len(x):
+        batch = _next_elements(x, start)
+        for value in batch._host:
+            yield result_of(value, x)
+            start += 1
+            if batch._shared_storage().stale:
+                break
+
+
+@operation
+def iterate(x: DNDarray) -> Iterator[DNDarray]:
+    """Return views of the slices along the first axis, or replicated scalars for a vector."""
+    if not x.ndim:
+        raise TypeError("iteration over a 0-d array")
+    if x.ndim == 1 and not x.layout.is_everywhere:
+        return _elements(x)
+    return (x[i] for i in range(len(x)))
+
+
+class Flat:
+    """The elements of ``base`` in C order. Indexing it is :func:`take` and :func:`put`."""
+
+    def __init__(self, base: DNDarray) -> None:
+        self.base, self.index = base, 0
+        self._elements = self._walk(base if base.ndim else base[None])
+
+    def _walk(self, x: DNDarray) -> Iterator[DNDarray]:
+        for item in x:
+            yield from self._walk(item) if item.ndim else (item,)
+
+    def _positions(self, key: Any) -> Any:
+        items = as_items(key) or [...]
+        if len(items) > 1 or items[0] is None:
+            raise IndexError("a flat iterator takes one integer, slice, index array or mask")
+        item = slice(None) if items[0] is ... else items[0]
+        if isinstance(item, slice):
+            return arange(*item.indices(len(self)), **placed_like(self.base))
+        item = as_array(item, self.base)
+        if item.dtype == bool and item.shape != (len(self),):
+            raise IndexError(f"a mask for a flat iterator must have shape ({len(self)},)")
+        return flatnonzero(item) if item.dtype == bool else item
+
+    @tracked
+    def __getitem__(self, key: Any) -> DNDarray:
+        return take(self.base, self._positions(key))
+
+    @tracked
+    def __setitem__(self, key: Any, value: Any) -> None:
+        positions, values = self._positions(key), as_values(value, self.base)
+        if not positions.ndim and values.size != 1:
+            raise ValueError("Error setting single item of array.")
+        put(self.base, positions, values)
+
+    def __len__(self) -> int:
+        return self.base.size
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> DNDarray:
+        element = next(self._elements)
+        self.index += 1
+        return element
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self.copy(), dtype)
+
+    def copy(self) -> DNDarray:
+        """Return the elements as a new array."""
+        return self.base.flatten()
+
+
+@operation
+def flat(x: DNDarray) -> Flat:
+    """Return ``x.flat``."""
+    return Flat(x)

@@ -1,0 +1,70 @@
+"""The size and the parameters of a draw: where it lies, and what this rank needs for its piece."""
+
+from contextlib import nullcontext
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.array import DNDarray
+from ..core.convert import WEAK_SCALARS, as_array
+from ..core.home import Home
+from ..core.pieces import allocate, replicated_home
+from ..core.placing import DEFAULT, Split, checked_shape, new_home
+from ..core.remap import aligned
+from ..layout.broadcasting import needed
+
+_referee = np.random.default_rng(0)  # only its complaints are used
+
+
+class Request(NamedTuple):
+    """The home of a draw, and its parameters as numbers or host pieces that broadcast there."""
+
+    home: Home
+    parameters: list[Any]
+
+
+def home_beside(
+    shape: Any, operands: list[Any], split: Split = DEFAULT, device: Any = None, comm: Any = None
+) -> Home:
+    """Return the home of a draw; what is not named is as for the first split operand."""
+    shape = checked_shape(shape)
+    arrays = [x for x in operands if type(x) is DNDarray and x.ndim]
+    if lead := sorted(arrays, key=lambda x: not x.layout.axes)[:1]:
+        x = lead[0]
+        if split is DEFAULT and x.layout.axes and shape:
+            split = max(x.layout.axes[0] + len(shape) - x.ndim, 0)
+        device, comm = device or x.device, x.comm if x.layout.axes else comm or x.comm
+    return new_home(shape, split if shape else None, device, comm)
+
+
+def request(
+    method: str, size: Any, parameters: list[Any], placing: dict[str, Any], **options: Any
+) -> Request:
+    """Check a call of one of NumPy's methods on every rank, and line its parameters up."""
+    values = [p if type(p) in WEAK_SCALARS else as_array(p) for p in parameters]
+    arrays = [value for value in values if type(value) is DNDarray]
+    common = np.broadcast_shapes(*(x.shape for x in arrays))
+    home = home_beside(common if size is None else size, parameters, **placing)
+    if np.broadcast_shapes(common, home.layout.shape) != home.layout.shape:
+        raise ValueError(
+            f"shape mismatch: parameters of shape {common} do not broadcast to {home.layout.shape}"
+        )
+    if arrays:
+        host = replicated_home((), home.comm, "cpu")
+        like = allocate(host.layout, np.dtype(bool), host)
+        values = [_own_part(value, home, like) for value in values]
+    is_shared = home.layout.is_everywhere or not any(x.ndim for x in arrays)
+    with nullcontext() if is_shared else home.comm.together():
+        if home.layout.size or method != "integers":
+            getattr(_referee, method)(*values, **options)
+    return Request(home, values)
+
+
+def _own_part(value: Any, home: Home, like: DNDarray) -> Any:
+    if type(value) is not DNDarray:
+        return value
+    if value.layout.is_replicated:
+        value = as_array(value._host, like)
+    elif value.comm is not home.comm:
+        raise ValueError("the parameters of a draw are split over different communicators")
+    return aligned(value, needed(home.layout, value.shape))._host

@@ -1,0 +1,128 @@
+"""Read this rank's part of one stream of random numbers, which runs through an array in C order.
+
+A float64 or a raw uint64 takes one word of NumPy's PCG64, and a float32 half a word. So the place
+of each element in the stream is known, and a rank can jump to its own.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from communication import pool
+
+from ..core.home import Home
+from .leaping import leaping_words
+
+WORD, DOUBLE, SINGLE = np.dtype(np.uint64), np.dtype(np.float64), np.dtype(np.float32)
+
+_BLOCK = 2**13  # elements made at a time, to stay in the cache
+# Costs, as the number of words that NumPy makes in the same time.
+_JUMP_COST, _LEAPING_COST, _LEAPING_SETUP = 400, 8, 400_000
+
+
+class _Runs(NamedTuple):
+    """Where a piece lies in C order: ``rows`` runs of ``length``, ``stride`` apart."""
+
+    first: int
+    length: int
+    stride: int
+    rows: int
+
+
+def _runs_of(home: Home) -> _Runs:
+    layout = home.layout
+    (axis,) = layout.axes
+    inner, rows = math.prod(layout.shape[axis + 1 :]), math.prod(layout.shape[:axis])
+    return _Runs(
+        home.box[axis].start * inner, home.lshape[axis] * inner, layout.shape[axis] * inner, rows
+    )
+
+
+def _skip(source: np.random.Generator, count: int, dtype: np.dtype) -> None:
+    """Pass over ``count`` elements. For whole words, this drops a half word left from before."""
+    bits: np.random.PCG64 = source.bit_generator  # type: ignore[assignment]
+    if dtype != SINGLE:
+        bits.advance(count)
+    elif count:
+        # The last word is drawn, not jumped over, since the state keeps its upper half.
+        spare = bits.state["has_uint32"]
+        words = max(count - spare - 1, 0) // 2
+        if words:
+            bits.advance(words)
+        source.random(count - spare - 2 * words if words else count, SINGLE)
+
+
+def _read(source: np.random.Generator, out: np.ndarray) -> None:
+    if out.dtype != WORD:
+        source.random(dtype=out.dtype, out=out)
+        return
+    for start in range(0, len(out), _BLOCK):
+        part = out[start : start + _BLOCK]
+        part[:] = source.bit_generator.random_raw(len(part))
+
+
+def _by_jumping(source: np.random.Generator, runs: _Runs, out: np.ndarray) -> None:
+    """Read long runs one by one."""
+    for row in out:
+        _read(source, row)
+        _skip(source, runs.stride - runs.length, out.dtype)
+
+
+def _by_discarding(source: np.random.Generator, runs: _Runs, out: np.ndarray) -> None:
+    """Read through narrow gaps, a block of rows at a time."""
+    block = np.empty((min(max(_BLOCK // runs.stride, 1), runs.rows), runs.stride), out.dtype)
+    for start in range(0, runs.rows, len(block)):
+        _read(source, block.reshape(-1))
+        out[start : start + len(block)] = block[: runs.rows - start, : runs.length]
+
+
+def _by_leaping(source: np.random.Generator, runs: _Runs, out: np.ndarray) -> None:
+    """Compute only the words of short runs, for a block of rows at a time."""
+    rows = 2 * max(min(_BLOCK // runs.length, runs.rows) // 2, 1)  # even, to span whole words
+    offsets = (np.arange(rows)[:, None] * runs.stride + np.arange(runs.length)).reshape(-1)
+    bits: np.random.PCG64 = source.bit_generator  # type: ignore[assignment]
+    stride, state = rows * runs.stride, bits.state
+    if out.dtype == SINGLE:
+        offsets -= state["has_uint32"]
+        shifts = (offsets % 2 * 32 + 8).astype(WORD)
+        offsets, stride = offsets // 2, stride // 2
+    for start, words in zip(
+        range(0, runs.rows, rows), leaping_words(bits, offsets, stride), strict=False
+    ):
+        if out.dtype == SINGLE:
+            words = (words >> shifts & 2**24 - 1).view(np.int64) * 2.0**-24
+        elif out.dtype == DOUBLE:
+            words = (words >> 11).view(np.int64) * 2.0**-53
+        out[start : start + rows] = words.reshape(rows, -1)[: runs.rows - start]
+    if out.dtype == SINGLE:  # a half word left from before need not be from the previous word
+        out[0, 0] = source.random(dtype=SINGLE)
+
+
+def _fill(source: np.random.Generator, runs: _Runs, out: np.ndarray) -> None:
+    costs = {
+        _by_jumping: (runs.rows - 1) * _JUMP_COST + out.size,
+        _by_discarding: runs.rows * runs.stride + out.size // 8,
+        _by_leaping: _LEAPING_SETUP + out.size * _LEAPING_COST,
+    }
+    _skip(source, runs.first, out.dtype)
+    min(costs, key=costs.__getitem__)(source, runs, out.reshape(runs.rows, runs.length))
+
+
+def draw(source: np.random.Generator, home: Home, dtype: np.dtype) -> np.ndarray:
+    """Return this rank's piece of the next numbers, and move past those of the whole array.
+
+    They are raw words, or floats from 0 to below 1. The array is replicated or a plain split.
+    """
+    piece, bits = pool.empty(home.lshape, dtype), source.bit_generator
+    if home.layout.is_everywhere or not home.layout.size:
+        _read(source, piece.reshape(-1))
+        return piece
+    before = bits.state
+    if piece.size:
+        _fill(source, _runs_of(home), piece)
+    bits.state = before
+    _skip(source, home.layout.size, dtype)
+    if dtype != SINGLE:
+        bits.state = {**before, "state": bits.state["state"]}
+    return piece
