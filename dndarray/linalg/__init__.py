@@ -1,3 +1,33 @@
-"""linalg"""
+"""NumPy's linear algebra. A matrix that is larger than a panel is never gathered."""
 
-__all__: list[str] = []
+from numpy.linalg import LinAlgError
+
+from .conditioning import cond, matrix_rank, pinv
+from .definite import cholesky
+from .eigen import eig, eigh, eigvals, eigvalsh
+from .fitting import lstsq
+from .orthogonal import qr
+from .solve import det, inv, slogdet, solve, tensorinv, tensorsolve
+from .svd import svd, svdvals
+
+__all__ = [
+    "LinAlgError",
+    "cholesky",
+    "cond",
+    "det",
+    "eig",
+    "eigh",
+    "eigvals",
+    "eigvalsh",
+    "inv",
+    "lstsq",
+    "matrix_rank",
+    "pinv",
+    "qr",
+    "slogdet",
+    "solve",
+    "svd",
+    "svdvals",
+    "tensorinv",
+    "tensorsolve",
+]

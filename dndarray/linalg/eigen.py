@@ -1,0 +1,136 @@
+"""Eigenvalues and eigenvectors."""
+
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from communication.settings import settings
+
+from ..core.array import DNDarray
+from ..core.convert import as_array
+from ..core.operation import operation
+from .checks import real_dtype, require_square, result_dtype, working_dtype
+from .condensed import normalise, tridiagonalise
+from .dispatch import Part, matrixwise
+from .rows import Rows
+from .tridiagonal import eigenpairs
+
+__all__ = ["eig", "eigh", "eigvals", "eigvalsh"]
+
+
+class EighResult(NamedTuple):
+    """Ascending eigenvalues, and orthonormal eigenvectors as columns."""
+
+    eigenvalues: DNDarray
+    eigenvectors: DNDarray
+
+
+class EigResult(NamedTuple):
+    """Eigenvalues, and eigenvectors of length one as columns."""
+
+    eigenvalues: DNDarray
+    eigenvectors: DNDarray
+
+
+def _from_lower_triangle(a: DNDarray, rows: Rows) -> np.ndarray:
+    """Return this rank's rows of the Hermitian matrix that the lower triangle of ``a`` defines."""
+    piece = rows.copy_of(a, working_dtype(a))
+    own = rows.layout(len(a)).box(a.comm.rank)[0]
+    is_above = ~np.tri(*piece.shape, own.start, dtype=bool)
+    np.conjugate(rows.piece_of(a.T), out=piece, where=is_above, dtype=piece.dtype)
+    np.fill_diagonal(piece[:, own], piece[:, own].diagonal().real)
+    return piece
+
+
+def hermitian_pairs(a: DNDarray, rows: Rows, vectors: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return the eigenvalues that a lower triangle has, and this rank's rows of the vectors.
+
+    ``rows`` are interleaved. Without ``vectors``, no rows are returned.
+    """
+    piece = _from_lower_triangle(a, rows).take(rows.interleaving(), axis=1)
+    scale, dtype = normalise(piece, rows), piece.dtype
+    if np.isnan(scale):
+        raise LinAlgError("Eigenvalues did not converge")
+    if np.isinf(scale):
+        return np.full(len(a), np.nan), np.full_like(piece, np.nan)
+    diagonal, beside, q, _ = tridiagonalise(piece, rows)
+    del piece
+    values, basis = eigenpairs(diagonal, beside, rows.numbers[: None if vectors else 0], a.comm)
+    return scale * values, q.apply(basis.astype(dtype, order="C")) if vectors else basis
+
+
+def _hermitian(a: Any, triangle: Any, vectors: bool) -> list[DNDarray]:
+    triangle = triangle.upper()
+    if triangle not in ("L", "U"):
+        raise ValueError("UPLO argument must be 'L' or 'U'")
+    a = as_array(a)
+    n, dtype = require_square(a), result_dtype(a)
+
+    def distributed(matrix: DNDarray) -> Any:
+        rows = Rows(matrix, interleaved=True)
+        # The upper triangle defines the conjugate of what the transpose's lower one does.
+        values, basis = hermitian_pairs(matrix if triangle == "L" else matrix.T, rows, vectors)
+        return (
+            (values, rows.array(basis if triangle == "L" else basis.conj())) if vectors else values
+        )
+
+    parts = [Part((n,), real_dtype(dtype)), Part((n, n), dtype)][: 1 + vectors]
+    whole: Any = np.linalg.eigh if vectors else np.linalg.eigvalsh
+    return matrixwise(a, parts, lambda stack: whole(stack, triangle), distributed)
+
+
+@operation
+def eigh(a: Any, UPLO: str = "L") -> EighResult:
+    """Return the eigenvalues of a Hermitian matrix on all its ranks, and vectors laid out like it.
+
+    A large matrix is reduced to tridiagonal form, with two Allreduces of a vector per column, and
+    solved by divide and conquer. The signs of its vectors may differ from NumPy's.
+    """
+    return EighResult(*_hermitian(a, UPLO, vectors=True))
+
+
+@operation
+def eigvalsh(a: Any, UPLO: str = "L") -> DNDarray:
+    """Return the eigenvalues of a Hermitian matrix on all its ranks; see :func:`eigh`."""
+    return _hermitian(a, UPLO, vectors=False)[0]
+
+
+def _refuse(a: DNDarray) -> NoReturn:
+    raise NotImplementedError(
+        f"there is no distributed algorithm for the eigenvalues of a general matrix, and this split "
+        f"one of shape {a.shape} is larger than a panel of {settings.panel_bytes} bytes, so it is "
+        "not gathered. Use eigh or eigvalsh if it is Hermitian, or pass a.resplit(None)"
+    )
+
+
+def _general(a: Any, vectors: bool) -> list[DNDarray]:
+    a = as_array(a)
+    n, dtype = require_square(a), result_dtype(a)
+    wide = np.promote_types(dtype, np.complex64)
+
+    def whole(stack: np.ndarray) -> Any:
+        if vectors:
+            return [part.astype(wide) for part in np.linalg.eig(stack)]
+        return np.linalg.eigvals(stack).astype(wide)
+
+    results = matrixwise(a, [Part((n,), wide), Part((n, n), wide)][: 1 + vectors], whole, _refuse)
+    # As in NumPy, the results are real if all eigenvalues of the whole stack are.
+    if dtype.kind == "c" or results[0].imag.any():
+        return results
+    return [result.real.copy() for result in results]
+
+
+@operation
+def eig(a: Any) -> EigResult:
+    """Return the eigenvalues and right eigenvectors of matrices that are small, or whole on a rank.
+
+    A split matrix that is larger than a panel raises ``NotImplementedError``.
+    """
+    return EigResult(*_general(a, vectors=True))
+
+
+@operation
+def eigvals(a: Any) -> DNDarray:
+    """Return the eigenvalues of matrices that are small, or whole on a rank; see :func:`eig`."""
+    return _general(a, vectors=False)[0]

@@ -1,0 +1,67 @@
+"""Host copies of matrices split by rows, on which the orthogonal factorisations work."""
+
+import numpy as np
+
+from communication import pool
+
+from ..core.array import DNDarray
+from ..core.pieces import wrap
+from ..core.remap import aligned
+from ..layout.layout import Layout, split_layout
+
+
+class Rows:
+    """A split in rank order of the rows of ``a``, and the order in which they are eliminated.
+
+    ``numbers`` are the places of this rank's rows in that order, and they ascend. With
+    ``interleaved`` the ranks' rows take turns, so that all ranks have work until the end.
+    """
+
+    def __init__(self, a: DNDarray, interleaved: bool = False) -> None:
+        self.like, self.comm, self.length = a, a.comm, len(a)
+        keeps_cuts = a.split == 0 and not interleaved
+        self._layout = a.layout if keeps_cuts else split_layout(a.shape, 0, a.comm.size)
+        own = self._layout.box(a.comm.rank)[0]
+        self.numbers = np.arange(own.start, own.stop)
+        if interleaved:  # the earlier ranks have the longer pieces, so no number is skipped
+            self.numbers = np.arange(a.comm.rank, len(a), a.comm.size)
+
+    def interleaving(self) -> np.ndarray:
+        """Return the rows of all ranks in the order in which they take turns."""
+        turn, rank = np.divmod(np.arange(self.length), self.comm.size)
+        return np.array(self._layout.cuts[0])[rank] + turn
+
+    def layout(self, columns: int) -> Layout:
+        """Return the layout of a matrix with these rows."""
+        return self._layout.resized(1, columns)
+
+    def piece_of(self, x: DNDarray) -> np.ndarray:
+        """Return this rank's rows of ``x``, to read."""
+        return aligned(x, self.layout(x.shape[1]))._host
+
+    def copy_of(self, x: DNDarray, dtype: np.dtype) -> np.ndarray:
+        """Return this rank's rows of ``x`` in new memory."""
+        piece = self.piece_of(x)
+        copy = pool.empty(piece.shape, dtype)
+        copy[...] = piece
+        return copy
+
+    def array(self, piece: np.ndarray) -> DNDarray:
+        """Return the matrix of which ``piece``, in new memory, holds this rank's rows."""
+        return wrap(piece, self.layout(piece.shape[1]), self.like)
+
+    def identity(self, columns: int, dtype: np.dtype) -> np.ndarray:
+        """Return this rank's rows of the first columns of the identity."""
+        piece, diagonal = np.zeros((len(self.numbers), columns), dtype), self.before(columns)
+        piece[np.arange(diagonal), self.numbers[:diagonal]] = 1
+        return piece
+
+    def before(self, number: int) -> int:
+        """Return how many of this rank's rows come before row ``number``."""
+        return int(self.numbers.searchsorted(number))
+
+    def joined(self, values: np.ndarray, start: int) -> np.ndarray:
+        """Return the rest of a vector on all ranks, from each one's ``values`` from row ``start``."""
+        whole = np.zeros(self.length - start, values.dtype)
+        whole[self.numbers[self.before(start) :] - start] = values
+        return self.comm.Allreduce(whole)

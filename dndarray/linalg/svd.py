@@ -1,0 +1,147 @@
+"""The singular value decomposition."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from ..core.array import DNDarray
+from ..core.convert import as_array
+from ..core.operation import operation
+from ..core.remap import aligned, moved
+from ..layout.layout import split_layout
+from .checks import real_dtype, require_matrices, require_square, result_dtype, working_dtype
+from .condensed import bidiagonalise, normalise
+from .dispatch import Part, matrixwise
+from .eigen import hermitian_pairs
+from .orthogonal import is_skinny, top_rows
+from .reflectors import triangularise
+from .rows import Rows
+from .tridiagonal import eigenpairs
+from .tsqr import compress
+
+__all__ = ["svd", "svdvals"]
+
+_NO_CONVERGENCE = "SVD did not converge"
+
+
+class SVDResult(NamedTuple):
+    """The factors of ``(U * S) @ Vh``; the singular values descend."""
+
+    U: DNDarray
+    S: DNDarray
+    Vh: DNDarray
+
+
+def whole_svd(stack: np.ndarray, full: bool, vectors: bool, hermitian: bool = False) -> Any:
+    """Call NumPy, unless an infinite entry would make LAPACK loop for ever."""
+    if vectors and not hermitian and not np.isfinite(stack).all():
+        raise LinAlgError(_NO_CONVERGENCE)
+    return np.linalg.svd(stack, full, vectors, hermitian)  # type: ignore[call-overload]
+
+
+def _orthonormal(basis: np.ndarray, a: DNDarray) -> np.ndarray:
+    """Return this rank's rows of a real square matrix, each column made orthonormal to earlier ones."""
+    rows = Rows(a)
+    piece = np.array(basis, order="C")
+    q, _ = triangularise(piece, rows)
+    diagonal = rows.joined(piece[np.arange(len(piece)), rows.numbers], 0)
+    return q.columns(len(a), piece.dtype) * np.copysign(1, diagonal)
+
+
+def _square(a: DNDarray, vectors: bool) -> Any:
+    """Reduce to a bidiagonal B, whose singular triplets are eigenpairs of [[0, B^T], [B, 0]].
+
+    With the entries of right and left vectors alternating, that matrix is tridiagonal.
+    """
+    n, dtype = len(a), working_dtype(a)
+    a = aligned(a, split_layout(a.shape, 0, a.comm.size))
+    rows = Rows(a, interleaved=True)
+    piece = rows.piece_of(a).take(rows.interleaving(), axis=1).astype(dtype, copy=False)
+    scale = normalise(piece, rows)
+    if np.isinf(scale) and not vectors:
+        return np.full(n, np.nan)
+    if not np.isfinite(scale):
+        raise LinAlgError(_NO_CONVERGENCE)
+    diagonal, beside, left, right = bidiagonalise(piece, rows)
+    del piece
+    links = np.empty(2 * n - 1)
+    links[::2], links[1::2] = diagonal, beside
+    kept = (2 * rows.numbers[: None if vectors else 0, None] + (0, 1)).ravel()
+    values, both = eigenpairs(np.zeros(2 * n), links, kept, a.comm, skipped=n)
+    values = scale * values[::-1].clip(min=0)
+    if not vectors:
+        return values
+    # The halves of two vectors are orthogonal only to within eps / (s[i] + s[j]). Correcting
+    # the later one changes the product of the factors by s[i] times that, which is rounding.
+    v, u = (_orthonormal(both[i::2, ::-1], a).astype(dtype, copy=False) for i in (0, 1))
+    return rows.array(left.apply(u)), values, rows.array(right.apply(v).conj()).T
+
+
+def _tall(a: DNDarray, full: bool, vectors: bool) -> Any:
+    """Decompose the R of a QR factorisation, and multiply its left vectors by Q."""
+    (m, n), dtype, rows = a.shape, working_dtype(a), Rows(a)
+    if is_skinny(n, dtype) and not (full and vectors):
+        small, expand = compress(rows.piece_of(a), rows.layout(n), a, dtype, vectors)
+        factors = whole_svd(small, False, vectors)
+        return (rows.array(expand(factors.U)), *factors[1:]) if vectors else factors
+    piece = rows.copy_of(a, dtype)
+    q, _ = triangularise(piece, rows)
+    r = top_rows(piece, rows, n, triangular=True)
+    del piece
+    factors = svd(moved(r, r.layout.balanced()), compute_uv=vectors)
+    if not vectors:
+        return factors
+    u = rows.identity(m if full else n, dtype)
+    u[: rows.before(n), :n] = aligned(factors.U, r.layout)._host
+    return rows.array(q.apply(u)), *factors[1:]
+
+
+def _hermitian(a: DNDarray, vectors: bool) -> Any:
+    rows = Rows(a, interleaved=True)
+    values, basis = hermitian_pairs(a, rows, vectors)
+    order = np.argsort(abs(values))[::-1]
+    if not vectors:
+        return abs(values[order])
+    u = basis.take(order, axis=1)
+    v = u.conj() * np.copysign(1, values[order])
+    return rows.array(u), abs(values[order]), rows.array(v).T
+
+
+def _distributed(a: DNDarray, full: bool, vectors: bool) -> Any:
+    m, n = a.shape
+    if m >= n:
+        return _square(a, vectors) if m == n else _tall(a, full, vectors)
+    factors = _tall(a.T, full, vectors)
+    return (factors[2].T, factors[1], factors[0].T) if vectors else factors
+
+
+@operation
+def svd(
+    a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
+) -> Any:
+    """Return the singular value decomposition; the values are on all ranks that share the matrix.
+
+    Factors are laid out like ``a``, but one that is smaller and fits a panel is replicated. A tall
+    or wide matrix communicates as in :func:`qr`, and a large square one as in :func:`eigh`.
+    """
+    a = as_array(a)
+    m, n = (require_square(a),) * 2 if hermitian else require_matrices(a)
+    dtype, k = result_dtype(a), min(m, n)
+    full, vectors = bool(full_matrices), bool(compute_uv)
+    parts = [Part((k,), real_dtype(dtype))]
+    if vectors:
+        parts = [Part((m, m if full else k), dtype), *parts, Part((n if full else k, n), dtype)]
+    factors = matrixwise(
+        a,
+        parts,
+        lambda stack: whole_svd(stack, full, vectors, hermitian),
+        lambda x: _hermitian(x, vectors) if hermitian else _distributed(x, full, vectors),
+    )
+    return SVDResult(*factors) if vectors else factors[0]
+
+
+@operation
+def svdvals(x: Any, /) -> DNDarray:
+    """Return the singular values, on all ranks that share the matrix; see :func:`svd`."""
+    return svd(x, compute_uv=False)
