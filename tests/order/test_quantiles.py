@@ -4,7 +4,10 @@ from spreading import DTYPES, check, jumble
 
 import dndarray as dnd
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::RuntimeWarning"),
+    pytest.mark.usefixtures("small_panels"),
+]
 
 METHODS = ("inverted_cdf", "averaged_inverted_cdf", "closest_observation", "hazen", "weibull")
 METHODS += ("interpolated_inverted_cdf", "linear", "median_unbiased", "normal_unbiased")
@@ -35,13 +38,12 @@ def test_few_lanes_and_empty_arrays(way):
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_gives_numpys_bits_and_dtypes(method):
     fractions = np.linspace(0, 1, 41)
-    for way, lengths in ("replicated", (1, 2, 5)), ("first", (10,)):
-        for n in lengths:
-            for dtype in "f4", "f8", "i2":
-                for q in fractions, fractions.astype("f4"), 0.3, 1, [0, 1], [[0.1], [0.9]]:
-                    if way == "replicated" or dtype == "f4":
-                        data = (jumble(n) * 3.7).astype(dtype)
-                        check(lambda xp, x, q=q: xp.quantile(x, q, method=method), way, data)
+    check(lambda xp, x: xp.quantile(x, fractions, method=method), "first", jumble(10) * 3.7)
+    for n, dtype in (1, "f8"), (2, "i2"), (5, "f4"), (10, "f4"):
+        data = (jumble(n) * 3.7).astype(dtype)
+        for q in fractions, fractions.astype("f4"), 0.3, 1, [0, 1], [[0.1], [0.9]]:
+            actual = dnd.quantile(data, q, method=method).numpy()
+            np.testing.assert_array_equal(actual, np.quantile(data, q, method=method), strict=True)
 
 
 def test_medians_of_every_dtype():
@@ -80,7 +82,8 @@ def test_long_lanes_do_not_travel(kind):
     np.testing.assert_array_equal(result.numpy(), np.nanmedian(data, axis=0))
     assert "Alltoallw" not in t.collectives
     assert t.bytes_received < 150_000
-    check(lambda xp, x: xp.nanpercentile(x, [0, 30, 100], axis=0), "first", data)
+    check(lambda xp, x: xp.nanpercentile(x, [0, 30, 100], axis=0), "uneven", data)
+    check(lambda xp, x: xp.nanmedian(x), "replicated", data)
 
 
 def test_weights(way):

@@ -6,6 +6,8 @@ import dndarray as dnd
 from dndarray.ops.order import selection
 from dndarray.ops.order.local import stable_order
 
+pytestmark = pytest.mark.usefixtures("small_panels")
+
 AWKWARD = np.array([0.0, np.nan, -0.0, np.inf, 2, -np.inf, -0.0, -np.nan, 0.0, 2, -1])
 
 
@@ -86,6 +88,10 @@ def test_the_quick_stable_order_is_numpys():
         jumble(1500),
     ):
         np.testing.assert_array_equal(stable_order(keys), keys.argsort(stable=True))
+    close = np.concatenate([1 + jumble(1500) // 2 * 2**-52, AWKWARD])
+    for keys in close, close.astype("f2"), np.append(values, [2**63 - 1, -(2**63)]):
+        np.testing.assert_array_equal(stable_order(keys), keys.argsort(stable=True))
+    check(lambda xp, *keys: xp.lexsort(keys), "replicated", nans, values % 3, values > 0)
 
 
 def test_lexsort_orders_by_the_last_key_first(way):
@@ -100,6 +106,22 @@ def test_partition_puts_the_kth_element_in_place(way):
     data = jumble(9, 2)
     check(lambda xp, x: xp.partition(x, [2, -1], axis=0)[2], way, data)
     check(lambda xp, x: xp.sort(xp.argpartition(x, 4, axis=None)[:4]), way, data)
+
+
+def test_a_tiny_array_takes_one_collective(monkeypatch):
+    monkeypatch.undo()
+    x = dnd.array(jumble(9), split=0)
+    with dnd.trace() as t:
+        result = dnd.sort(x)
+    assert result.tolist() == list(range(-4, 5))
+    assert result.layout is x.layout
+    assert len(t.collectives) <= 1
+
+
+def test_long_arrays_sort_in_every_layout(way):
+    check(
+        lambda xp, x: (xp.sort(x, None), xp.sort(x[:, 0])), way, jumble(17_000, 2, dtype="f4") // 9
+    )
 
 
 def test_sorts_in_place(way):

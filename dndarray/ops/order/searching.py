@@ -32,10 +32,10 @@ def _look_up_small(
     combine: np.ufunc,
 ) -> DNDarray | None:
     """Return ``look_up(table, values)`` if either is small; it must ``combine`` over pieces."""
-    if is_small(table):
+    if table.layout.is_everywhere or (is_small(table) and table.size <= values.size):
         whole, dtype = replicated(table), _INDEX if combine is np.add else _BOOL
         return build(values.layout, dtype, values, lambda: look_up(whole, values._host))
-    if not is_small(values):
+    if not is_small(values) and not is_small(table):  # else the values are the fewer
         return None
     answers = np.asarray(look_up(own_elements(table), replicated(values)))
     answers = table.comm.Allreduce(answers.reshape(-1), combine).reshape(values.shape)

@@ -5,6 +5,7 @@ own, and cutting at positions balances the ranks whatever the keys are.
 """
 
 import math
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -27,15 +28,21 @@ class Located(NamedTuple):
     before: np.ndarray
 
 
+@lru_cache(maxsize=64)
+def _fractions(count: int, turn: int) -> np.ndarray:
+    """Return a point in each of ``count`` equal parts of the unit interval, others each turn."""
+    strata = np.arange(count)
+    return (strata + (strata + turn * count) * _GOLDEN_RATIO % 1) / count
+
+
 def _pivot_slots(widths: np.ndarray, itemsize: int, turn: int) -> np.ndarray:
-    """Return where to sample each window: all of a narrow one, and one slot per stratum else."""
+    """Return where to sample each window: a narrow one is taken whole."""
     widest = int(widths.max())
     wanted = widest if widest <= _LAST_WINDOW else 3 * math.isqrt(widest)
     count = min(wanted, max(_FEWEST_PIVOTS, _PIVOT_BYTES // (len(widths) * max(itemsize, 8))))
-    strata, widths = np.arange(count), widths[:, None]
-    jitter = (strata + turn * count) * _GOLDEN_RATIO
-    spread = ((strata + jitter - np.floor(jitter)) / count * widths).astype(np.intp)
-    return np.minimum(np.where(widths <= count, strata, spread), widths - 1)
+    widths = widths[:, None]
+    spread = (_fractions(count, turn) * widths).astype(np.intp)
+    return np.minimum(np.where(widths <= count, np.arange(count), spread), widths - 1)
 
 
 def _shared(
@@ -103,41 +110,47 @@ def locate_in_run(
     return locate(comm, run, starts, totals, np.zeros_like(positions), positions)
 
 
+def is_worth_sampling(dtype: np.dtype, total: int) -> bool:
+    """Return whether comparing with a few sampled values is quicker than sorting."""
+    return dtype.kind in "iuf" and total >= 4 * _SAMPLE_SIZE
+
+
+def sorted_sample(comm: Communicator, values: np.ndarray, start: int, total: int) -> np.ndarray:
+    """Return a sample of ``total`` elements, of which ``values`` are those from ``start`` on."""
+    indices = (_fractions(_SAMPLE_SIZE, 0) * total).astype(np.intp) - start
+    return np.sort(_shared(comm, values, indices, (indices >= 0) & (indices < len(values))))
+
+
 def _brackets(
-    comm: Communicator, values: np.ndarray, total: int, groups: list[np.ndarray]
+    sample: np.ndarray, total: int, groups: list[np.ndarray]
 ) -> list[tuple[np.generic, np.generic]]:
     """Return for each group of positions two values between which its keys very likely lie."""
-    stride = total // _SAMPLE_SIZE | 1
-    sample = np.sort(
-        comm.Allgatherv(values[int(comm.rank * _GOLDEN_RATIO * stride) % stride :: stride].copy())
-    )
-    if values.dtype.kind == "f":
-        least, most = -np.inf, np.inf
+    if sample.dtype.kind == "f":
+        ends = np.array([-np.inf, np.inf], sample.dtype)
     else:
-        least, most = np.iinfo(values.dtype).min, np.iinfo(values.dtype).max  # type: ignore[assignment]
-    ladder = np.concatenate(
-        [[least], sample[sample == sample], [most]], dtype=values.dtype, casting="unsafe"
-    )
+        ends = np.array([np.iinfo(sample.dtype).min, np.iinfo(sample.dtype).max], sample.dtype)
+    ladder = np.concatenate([ends[:1], sample[sample == sample], ends[1:]])
     margin, scale = 2 * math.isqrt(len(sample)) + 1, len(sample) / total  # four standard deviations
     rungs = [(int(group[0] * scale) - margin, int(group[-1] * scale) + margin) for group in groups]
     return [tuple(ladder.take(pair, mode="clip")) for pair in rungs]
 
 
-def locate_unsorted(
-    comm: Communicator, values: np.ndarray, total: int, positions: np.ndarray
-) -> Located | None:
-    """Locate a few ascending ``positions`` by sorting only the values that a sample puts near them.
+def select_unsorted(
+    comm: Communicator, values: np.ndarray, start: int, total: int, positions: np.ndarray
+) -> np.ndarray | None:
+    """Return the keys at a few ascending ``positions``, sorting only what a sample puts near them.
 
     Returns None where a local sort is the better way, or the sample has misled.
     """
-    if values.dtype.kind not in "iuf" or total < 4 * _SAMPLE_SIZE:
+    if not len(positions) or not is_worth_sampling(values.dtype, total):
         return None
     gaps = np.diff(positions, prepend=positions[0]) > total // 32
     runs, groups = gaps.cumsum(), np.split(positions, np.flatnonzero(gaps))
     if len(groups) > _MOST_BRACKETS:
         return None
     near, counts = [], np.empty((2, len(groups)), np.intp)
-    for run, (least, most) in enumerate(_brackets(comm, values, total, groups)):
+    sample = sorted_sample(comm, values, start, total)
+    for run, (least, most) in enumerate(_brackets(sample, total, groups)):
         is_below = values < least
         near.append(np.sort(values.compress((values <= most) ^ is_below)))
         counts[:, run] = np.count_nonzero(is_below), len(near[run])
@@ -146,5 +159,4 @@ def locate_unsorted(
     if (within < 0).any() or (within >= totals[runs]).any():
         return None
     starts = np.cumsum([0, *counts[1]])
-    keys, before = locate(comm, np.concatenate(near), starts, totals, runs, within)
-    return Located(keys, before + counts[0, runs])
+    return locate(comm, np.concatenate(near), starts, totals, runs, within).keys

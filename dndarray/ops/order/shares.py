@@ -5,6 +5,7 @@ A lane is the set of elements that one sort or one quantile is about.
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from ...layout.layout import Layout, split_layout
 from ...layout.plan import volumes
 
 _TOLERATED_GROWTH = 1.5  # of the largest piece, when an array is cut along other axes
+_TINY_SHARE = 512  # up to this fraction of a panel, one gather beats several reductions
 
 
 def is_small(x: DNDarray) -> bool:
@@ -45,9 +47,11 @@ def is_cut(x: DNDarray, axes: Sequence[int]) -> bool:
 
 
 def with_whole_lanes(x: DNDarray, axes: Sequence[int]) -> DNDarray | None:
-    """Return ``x`` with each lane on one rank, to read; None if they would not share out well."""
+    """Return ``x`` with no lane cut, to read; None if the lanes would not share out well."""
     if not is_cut(x, axes):
         return x
+    if x.nbytes <= settings.panel_bytes // _TINY_SHARE:
+        return aligned(x, split_layout(x.shape, None, x.comm.size))
     layout = x.layout.whole_along(axes)
     if layout is None or layout.largest_piece > _TOLERATED_GROWTH * x.layout.largest_piece:
         return None
@@ -61,6 +65,14 @@ def as_lanes(piece: np.ndarray, axes: Sequence[int]) -> np.ndarray:
     return piece.transpose(*kept, *axes).reshape(*(piece.shape[axis] for axis in kept), length)
 
 
+@lru_cache(maxsize=256)
+def _matrix_layout(layout: Layout, axes: tuple[int, ...]) -> Layout:
+    length = math.prod(layout.shape[axis] for axis in axes)
+    is_first = ~layout.grid.coordinates[:, list(layout.replica_axes)].any(axis=1)
+    cuts = cuts_of(volumes(layout.bounds[:, list(axes)]) * is_first)
+    return split_layout((layout.size // length, length), 1, layout.grid.world).with_cuts(1, cuts)
+
+
 def lane_shares(x: DNDarray, axes: Sequence[int]) -> tuple[np.ndarray, Layout]:
     """Return this rank's part of every lane as the rows of a matrix, and the matrix's layout.
 
@@ -69,11 +81,9 @@ def lane_shares(x: DNDarray, axes: Sequence[int]) -> tuple[np.ndarray, Layout]:
     kept = [axis for axis in range(x.ndim) if axis not in axes]
     if is_cut(x, kept):
         x = in_rank_order(x, max(axes, key=x.shape.__getitem__))
-    layout, count = x.layout, math.prod(x.shape[axis] for axis in kept)
-    is_first = ~layout.grid.coordinates[:, list(layout.replica_axes)].any(axis=1)
-    lengths = volumes(layout.bounds[:, list(axes)]) * is_first
-    matrix = split_layout((count, x.size // count), 1, x.comm.size).with_cuts(1, cuts_of(lengths))
-    if not lengths[x.comm.rank]:
+    matrix = _matrix_layout(x.layout, tuple(axes))
+    count, own = matrix.lshape(x.comm.rank)
+    if not own:
         return np.empty((count, 0), x.dtype), matrix
     return as_lanes(x._host, axes).reshape(count, -1), matrix
 

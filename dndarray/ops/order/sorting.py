@@ -9,14 +9,14 @@ from ...core.array import DNDarray
 from ...core.convert import as_array, as_arrays, result_of
 from ...core.elementwise import apply_ufunc, map_elements
 from ...core.operation import operation
-from ...core.pieces import build
-from ...core.remap import aligned, replicated, whole_along
+from ...core.pieces import build, wrap
+from ...core.remap import aligned, moved, replicated, whole_along
 from ...core.reshape import reshaped
 from ...core.views import reversed_copy
 from ...layout.broadcasting import common_layout
 from ...layout.layout import split_layout
-from .shares import is_cut, lane_shares, vector_of
-from .splitting import sort_along, sorted_share
+from .shares import is_cut, lane_shares
+from .splitting import sort_along, sorted_lanes
 
 __all__ = ["argpartition", "argsort", "lexsort", "partition", "sort", "sort_complex"]
 
@@ -35,8 +35,8 @@ def _is_stable(kind: Any, order: Any, stable: Any) -> bool:
 def _sort_all(x: DNDarray) -> DNDarray:
     """Sort the elements from where they lie, which saves the move of a reshape."""
     target = split_layout((1, x.size), 1, x.comm.size)
-    share = sorted_share(x.comm, lane_shares(x, range(x.ndim))[0], target, stable=False)
-    return vector_of(share, x, np.diff(target.cuts[1]).tolist())
+    ranked = sorted_lanes(x, *lane_shares(x, range(x.ndim)), target, stable=False)
+    return wrap(moved(ranked, target, overwrite=True)._piece[0], target.projected([1]), x)
 
 
 @operation
@@ -51,9 +51,9 @@ def sort(
 ) -> DNDarray:
     """Return a sorted copy that lies like ``a``. NaN comes last, or first if ``descending``.
 
-    Along an axis that is not split this is local. Along a split one, the ranks find exact splitters
-    in a few small reductions, and then each element travels once at most. An array with enough
-    lanes to share out is instead resplit, sorted locally and moved back.
+    Along an axis that is not split this is local. Along a split one, the ranks find splitters in a
+    few small reductions, and then send each element to its place. An array with enough lanes to
+    share out is instead resplit, sorted locally and moved back.
 
     Examples
     --------

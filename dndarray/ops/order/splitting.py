@@ -8,14 +8,17 @@ from communication import Communicator
 from communication.buffers import dense_copy
 
 from ...core.array import DNDarray
-from ...core.pieces import beside, build, wrap
+from ...core.pieces import build, wrap
 from ...core.remap import aligned, in_rank_order, moved
+from ...layout.cuts import cuts_of
 from ...layout.grid import Grid
 from ...layout.layout import Layout, arranged, split_layout
 from .keys import joined_key, ordered_bytes
-from .local import sort_lanes, sorted_copy, stable_order
-from .selection import locate, locate_unsorted
+from .local import sort_lanes, sorted_copy, stable_order, taken
+from .selection import is_worth_sampling, locate, sorted_sample
 from .shares import exchanged, lane_shares, with_whole_lanes
+
+_FEW_RANKS, _FEW_RUNS = 4, 8
 
 
 def _key(pieces: Sequence[np.ndarray]) -> np.ndarray:
@@ -45,42 +48,60 @@ def _send_counts(comm: Communicator, ranked: np.ndarray, target: Layout) -> list
     return np.diff(cuts).tolist()
 
 
-def _halved(
-    comm: Communicator, values: np.ndarray, target: Layout
-) -> tuple[np.ndarray, list[int]] | None:
-    """Divide one lane between two ranks by a partition, which costs a third of a sort."""
-    _, position, length = target.cuts[1]
-    found = (
-        locate_unsorted(comm, values, length, np.array([position])) if position < length else None
-    )
-    if found is None:
-        return None
-    cut, halves = int(found.before[0]), dense_copy(values)
-    if 0 < cut < len(values):
-        halves.partition(cut)
-    return halves, [cut, len(values) - cut]
+def _partition_at(values: np.ndarray, cuts: Sequence[int]) -> None:
+    """Partition in place, for one cut at a time: NumPy vectorises only that."""
+    if len(cuts):
+        middle = len(cuts) // 2
+        cut = cuts[middle]
+        if 0 < cut < len(values):
+            values.partition(cut)
+        _partition_at(values[:cut], cuts[:middle])
+        _partition_at(values[cut:], [later - cut for later in cuts[middle + 1 :]])
 
 
-def sorted_share(comm: Communicator, lanes: np.ndarray, target: Layout, stable: bool) -> np.ndarray:
-    """Return this rank's stretch of a sorted lane, as ``target`` shares them out."""
-    is_pair = comm.size == 2 and len(lanes) == 1 and not stable
-    outgoing = _halved(comm, lanes[0], target) if is_pair else None
-    if outgoing is None:
+def _sort_by_sample(
+    comm: Communicator, values: np.ndarray, start: int, target: Layout
+) -> np.ndarray:
+    """Sort one lane on few ranks, where partitioning by sampled splitters saves a local sort."""
+    length, own = target.shape[1], len(values)
+    sample, cuts = sorted_sample(comm, values, start, length), []
+    for position in target.cuts[1][1:-1]:
+        splitter = sample[min(position * len(sample) // length, len(sample) - 1)]
+        is_nan = splitter != splitter
+        below = np.count_nonzero(values == values if is_nan else values < splitter)
+        through = own if is_nan else np.count_nonzero(values <= splitter)
+        # Elements that equal the splitter may go to either side, and so keep the balance.
+        cuts.append(int(min(max(position * own // length, below), through)))
+    parts = dense_copy(values)
+    _partition_at(parts, cuts)
+    return sort_lanes(exchanged(comm, parts, np.diff([0, *cuts, own]).tolist())[0])
+
+
+def sorted_lanes(
+    x: DNDarray, lanes: np.ndarray, matrix: Layout, target: Layout, stable: bool
+) -> DNDarray:
+    """Return the lanes that lie in ``matrix`` sorted, in the layout ``target`` or nearly so."""
+    comm, is_few = x.comm, x.comm.size <= _FEW_RANKS and len(lanes) == 1
+    if is_few and not stable and is_worth_sampling(x.dtype, matrix.size):
+        share = _sort_by_sample(comm, lanes[0], matrix.cuts[1][comm.rank], target)
+        target = target.with_cuts(1, cuts_of(comm._lengths(len(share))))
+    else:
         ranked = sorted_copy(lanes, stable)
-        outgoing = ranked.ravel(), _send_counts(comm, ranked, target)
-    return sort_lanes(exchanged(comm, *outgoing)[0], stable)
+        arrived, _ = exchanged(comm, ranked.ravel(), _send_counts(comm, ranked, target))
+        share = sort_lanes(arrived, stable)
+    return wrap(share.reshape(target.lshape(comm.rank)), target, x)
 
 
 def _order_share(comm: Communicator, lanes: np.ndarray, start: int, target: Layout) -> np.ndarray:
     """Return this rank's stretch of a stable argsort; its lanes begin at index ``start``."""
     order = stable_order(lanes)
-    ranked = np.take_along_axis(lanes, order, -1)
+    ranked = taken(lanes, order)
     counts = _send_counts(comm, ranked, target)
     keys, incoming = exchanged(comm, ranked.ravel(), counts)
     order += start
     indices, _ = exchanged(comm, order.ravel(), counts, incoming)
     # NumPy's stable sort merges runs, which beats sorting afresh while they are few.
-    return indices[keys.argsort(kind="stable") if comm.size <= 8 else stable_order(keys)]
+    return indices[keys.argsort(kind="stable") if comm.size <= _FEW_RUNS else stable_order(keys)]
 
 
 def _sort_locally(keys: Sequence[DNDarray], axis: int, indices: bool, stable: bool) -> DNDarray:
@@ -100,15 +121,14 @@ def _sort_across(keys: Sequence[DNDarray], axis: int, indices: bool, stable: boo
         rows = split_layout(matrix.shape, 0, comm.size)
         whole = [aligned(wrap(dense_copy(share), matrix, x), rows) for share in shares]
         result = _sort_locally(whole, 1, indices, stable)
+    elif indices:
+        target = _one_lane_each(matrix)
+        share = _order_share(comm, _key(shares), x.lslices[axis].start, target)
+        result = wrap(share.reshape(target.lshape(comm.rank)), target, x)
     else:
-        lanes, target = _key(shares), _one_lane_each(matrix)
-        if indices:
-            share = _order_share(comm, lanes, x.lslices[axis].start, target)
-        else:
-            share = sorted_share(comm, lanes, target, stable)
-        result = wrap(share.reshape(beside(x, target).lshape), target, x)
+        result = sorted_lanes(x, shares[0], matrix, _one_lane_each(matrix), stable)
     others = [n for a, n in enumerate(x.lshape) if a != axis]
-    piece = aligned(result, matrix)._host.reshape(*others, x.lshape[axis])
+    piece = moved(result, matrix, overwrite=True)._host.reshape(*others, x.lshape[axis])
     return wrap(np.moveaxis(piece, -1, axis), x.layout, x)
 
 

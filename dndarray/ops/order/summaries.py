@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from communication import Communicator
+from communication import MPI_SELF, Communicator
 from communication.buffers import dense_copy
 
 from ...core.array import DNDarray
@@ -18,11 +18,12 @@ from ...core.remap import aligned, moved, replicated
 from ...layout.layout import Layout, split_layout
 from .estimators import Estimator
 from .local import sorted_copy
-from .selection import locate, locate_unsorted
+from .selection import locate, select_unsorted
 from .shares import as_lanes, is_cut, lane_shares, with_whole_lanes
 
 # Selecting beats moving the lanes once a rank has this many elements of each per position.
 _LONG_SHARE = 1024
+_LONG_LANE = 2**17  # from here on, selecting beats sorting even on one rank
 
 
 def result_layout(layout: Layout, axes: Axes, leading: tuple[int, ...]) -> Layout:
@@ -52,29 +53,19 @@ def _summarise(
     return results.T
 
 
-def _summarise_here(lanes: np.ndarray, estimator: Estimator, skips_nan: bool) -> np.ndarray:
-    ranked = sorted_copy(lanes).reshape(-1, lanes.shape[-1])
-    has_nan = ranked.dtype.kind in "fc" and np.isnan(ranked[:, -1]).any()
-    nans = np.count_nonzero(np.isnan(ranked), axis=1) if has_nan else None
-    pick = partial(np.take_along_axis, ranked, axis=1)
-    results = _summarise(pick, ranked.shape[1], nans, estimator, skips_nan)
-    return results.reshape((*estimator.shape, *lanes.shape[:-1]))
-
-
 def _pick_across(
-    comm: Communicator, shares: np.ndarray, length: int, positions: np.ndarray
+    comm: Communicator, shares: np.ndarray, start: int, length: int, positions: np.ndarray
 ) -> np.ndarray:
     count, own = shares.shape
     # Neighbouring quantiles often want the same element, which is then looked for once.
     flat = positions + np.arange(count)[:, None] * length
     wanted, inverse = np.unique(flat, return_inverse=True)
-    found = locate_unsorted(comm, shares[0], length, wanted) if count == 1 and flat.size else None
-    if found is None:
+    keys = select_unsorted(comm, shares[0], start, length, wanted) if count == 1 else None
+    if keys is None:
         starts, totals = np.arange(count + 1) * own, np.full(count, length)
-        found = locate(
-            comm, sorted_copy(shares).ravel(), starts, totals, *np.divmod(wanted, length)
-        )
-    return found.keys[inverse]
+        ranked = sorted_copy(shares).ravel()
+        keys = locate(comm, ranked, starts, totals, *np.divmod(wanted, length)).keys
+    return keys[inverse]
 
 
 def _count_nans(comm: Communicator, shares: np.ndarray) -> np.ndarray | None:
@@ -82,6 +73,30 @@ def _count_nans(comm: Communicator, shares: np.ndarray) -> np.ndarray | None:
         return None
     is_nan = np.isnan(shares)
     return comm.Allreduce(is_nan.sum(axis=1) if is_nan.any() else np.zeros(len(shares), np.intp))
+
+
+def _summarise_across(
+    comm: Communicator,
+    shares: np.ndarray,
+    start: int,
+    length: int,
+    estimator: Estimator,
+    skips_nan: bool,
+) -> np.ndarray:
+    pick = partial(_pick_across, comm, shares, start, length)
+    return _summarise(pick, length, _count_nans(comm, shares), estimator, skips_nan)
+
+
+def _summarise_here(lanes: np.ndarray, estimator: Estimator, skips_nan: bool) -> np.ndarray:
+    if lanes.ndim == 1 and len(lanes) > _LONG_LANE:
+        values = _summarise_across(MPI_SELF, lanes[None], 0, len(lanes), estimator, skips_nan)
+        return values.reshape(estimator.shape)
+    ranked = sorted_copy(lanes).reshape(-1, lanes.shape[-1])
+    has_nan = ranked.dtype.kind in "fc" and np.isnan(ranked[:, -1]).any()
+    nans = np.count_nonzero(np.isnan(ranked), axis=1) if has_nan else None
+    pick = partial(np.take_along_axis, ranked, axis=1)
+    results = _summarise(pick, ranked.shape[1], nans, estimator, skips_nan)
+    return results.reshape((*estimator.shape, *lanes.shape[:-1]))
 
 
 def _of_whole_lanes(x: DNDarray, axes: Axes, estimator: Estimator, skips_nan: bool) -> DNDarray:
@@ -92,6 +107,8 @@ def _of_whole_lanes(x: DNDarray, axes: Axes, estimator: Estimator, skips_nan: bo
             as_lanes(x._host, axes) if lanes is None else lanes, estimator, skips_nan
         )
 
+    if x.layout.is_everywhere:
+        return wrap(compute(), layout, x)
     return build(layout, compute(np.zeros(1, x.dtype)).dtype, x, compute)
 
 
@@ -106,8 +123,8 @@ def summarise(x: DNDarray, axes: Axes, estimator: Estimator, skips_nan: bool) ->
     else:
         shares, matrix = lane_shares(x, axes)
         if is_long or len(shares) < comm.size:
-            pick = partial(_pick_across, comm, shares, length)
-            values = _summarise(pick, length, _count_nans(comm, shares), estimator, skips_nan)
+            start = matrix.cuts[1][comm.rank]
+            values = _summarise_across(comm, shares, start, length, estimator, skips_nan)
         else:
             rows = aligned(
                 wrap(dense_copy(shares), matrix, x), split_layout(matrix.shape, 0, comm.size)
