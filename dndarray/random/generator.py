@@ -1,14 +1,11 @@
 """The generator: NumPy's methods, each with the ``split``, ``device`` and ``comm`` of creation."""
 
 import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.lib.array_utils import normalize_axis_index
 
-from communication import Communicator
 from communication.calls import short_digest
 
 from ..core.array import DNDarray
@@ -19,37 +16,14 @@ from ..core.placing import DEFAULT, checked_comm
 from ..core.remap import assign, deliver, moved
 from ..layout.layout import split_layout
 from ..ops.indexing.taking import take, take_along_axis
+from .continuous import Continuous
 from .integers import bounded
 from .parameters import home_beside, request
 from .sampling import chosen_positions, distinct_positions
 from .stream import DOUBLE, draw
 
-_ABOVE_ZERO = 2.0**-54
 
-
-def _open(uniform: np.ndarray) -> np.ndarray:
-    return np.maximum(uniform, _ABOVE_ZERO, out=uniform)
-
-
-def _gaussian(uniform: np.ndarray) -> np.ndarray:
-    tensor = torch.from_numpy(_open(uniform))
-    torch.special.ndtri(tensor, out=tensor)
-    return uniform
-
-
-def _exponential(uniform: np.ndarray) -> np.ndarray:
-    return np.negative(np.log(_open(uniform), out=uniform), out=uniform)
-
-
-def _placed(standard: np.ndarray, loc: Any, scale: Any) -> np.ndarray:
-    if np.ndim(scale) or scale != 1:
-        standard *= scale
-    if np.ndim(loc) or loc != 0:
-        standard += loc
-    return standard
-
-
-class Generator:
+class Generator(Continuous):
     """Random arrays that a seed fixes, whatever the rank count and split. See :func:`default_rng`.
 
     Every rank makes the same calls. Each makes only its own piece, with no message.
@@ -59,7 +33,7 @@ class Generator:
         if not isinstance(bit_generator, np.random.PCG64):
             raise TypeError(f"the bit generator must be a PCG64, but it is {bit_generator!r}")
         self._source = np.random.Generator(bit_generator)
-        self._comm: Communicator | None = None if comm is None else checked_comm(comm)
+        self._comm = None if comm is None else checked_comm(comm)
 
     def __repr__(self) -> str:
         return "Generator(PCG64)"
@@ -85,149 +59,6 @@ class Generator:
         """Return generators whose streams are independent of this one's."""
         children: Any = self.bit_generator.spawn(n_children)
         return [Generator(bits, self._comm) for bits in children]
-
-    def _placing(self, placing: dict[str, Any]) -> dict[str, Any]:
-        return {**placing, "comm": self._comm} if placing.get("comm") is None else placing
-
-    def _inverted(
-        self, method: str, size: Any, given: list[Any], placing: dict, quantile: Callable[..., Any]
-    ) -> DNDarray:
-        """Draw one uniform number per element, and pass it through ``quantile``."""
-        home, parameters = request(method, size, given, self._placing(placing))
-        uniform = np.atleast_1d(draw(self._source, home, DOUBLE))
-        return wrap(quantile(uniform, *parameters).reshape(home.lshape), home.layout, home)
-
-    def _standard(
-        self, size: Any, dtype: Any, out: Any, placing: dict, quantile: Callable[..., Any] | None
-    ) -> DNDarray:
-        dtype = np.dtype(dtype)
-        if out is not None:
-            if not isinstance(out, DNDarray) or out.dtype != dtype:
-                raise TypeError(f"out must be a DNDarray of dtype {dtype}")
-            size = out.shape if size is None else size
-        self._source.random(0, dtype)  # refuses other dtypes than NumPy's two
-        home = home_beside(() if size is None else size, [out], **self._placing(placing))
-        piece = draw(self._source, home, DOUBLE if quantile else dtype)
-        piece = quantile(piece).astype(dtype, copy=False) if quantile else piece
-        return deliver(wrap(piece, home.layout, home), out)
-
-    @operation
-    def random(
-        self, size: Any = None, dtype: Any = np.float64, out: Any = None, **placing: Any
-    ) -> DNDarray:
-        """Return floats from 0 to below 1: the same bits as NumPy's for the same seed."""
-        return self._standard(size, dtype, out, placing, None)
-
-    @operation
-    def standard_normal(
-        self, size: Any = None, dtype: Any = np.float64, out: Any = None, **placing: Any
-    ) -> DNDarray:
-        """Return normal numbers of mean 0 and deviation 1."""
-        return self._standard(size, dtype, out, placing, _gaussian)
-
-    @operation
-    def standard_exponential(
-        self,
-        size: Any = None,
-        dtype: Any = np.float64,
-        method: str = "zig",
-        out: Any = None,
-        **placing: Any,
-    ) -> DNDarray:
-        """Return exponential numbers of mean 1. ``method`` has no effect."""
-        return self._standard(size, dtype, out, placing, _exponential)
-
-    @operation
-    def uniform(
-        self, low: Any = 0.0, high: Any = 1.0, size: Any = None, **placing: Any
-    ) -> DNDarray:
-        """Return floats from ``low`` to ``high``: the same bits as NumPy's for the same seed."""
-        return self._inverted(
-            "uniform",
-            size,
-            [low, high],
-            placing,
-            lambda u, a, b: _placed(u, a, np.subtract(b, a, dtype=DOUBLE)),
-        )
-
-    @operation
-    def normal(
-        self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None, **placing: Any
-    ) -> DNDarray:
-        """Return normal numbers of mean ``loc`` and deviation ``scale``."""
-        return self._inverted(
-            "normal", size, [loc, scale], placing, lambda u, *p: _placed(_gaussian(u), *p)
-        )
-
-    @operation
-    def lognormal(
-        self, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None, **placing: Any
-    ) -> DNDarray:
-        """Return numbers whose logarithm is normal."""
-        return self._inverted(
-            "lognormal",
-            size,
-            [mean, sigma],
-            placing,
-            lambda u, *p: np.exp(_placed(_gaussian(u), *p), out=u),
-        )
-
-    @operation
-    def exponential(self, scale: Any = 1.0, size: Any = None, **placing: Any) -> DNDarray:
-        """Return exponential numbers of mean ``scale``."""
-        return self._inverted(
-            "exponential", size, [scale], placing, lambda u, s: _placed(_exponential(u), 0, s)
-        )
-
-    @operation
-    def gumbel(
-        self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None, **placing: Any
-    ) -> DNDarray:
-        """Return numbers of the Gumbel distribution."""
-        return self._inverted(
-            "gumbel",
-            size,
-            [loc, scale],
-            placing,
-            lambda u, *p: _placed(-np.log(_exponential(u)), *p),
-        )
-
-    @operation
-    def logistic(
-        self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None, **placing: Any
-    ) -> DNDarray:
-        """Return numbers of the logistic distribution."""
-        return self._inverted(
-            "logistic",
-            size,
-            [loc, scale],
-            placing,
-            lambda u, *p: _placed(np.log(_open(u) / (1 - u)), *p),
-        )
-
-    @operation
-    def laplace(
-        self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None, **placing: Any
-    ) -> DNDarray:
-        """Return numbers of the two-sided exponential distribution."""
-
-        def quantile(u: np.ndarray, *parameters: Any) -> np.ndarray:
-            return _placed(
-                np.copysign(_exponential(2 * np.minimum(u, 1 - u)), u - 0.5), *parameters
-            )
-
-        return self._inverted("laplace", size, [loc, scale], placing, quantile)
-
-    @operation
-    def rayleigh(self, scale: Any = 1.0, size: Any = None, **placing: Any) -> DNDarray:
-        """Return numbers of the Rayleigh distribution."""
-        return self._inverted(
-            "rayleigh",
-            size,
-            [scale],
-            placing,
-            lambda u, s: _placed(np.sqrt(2 * _exponential(u)), 0, s),
-        )
 
     @operation
     def integers(
@@ -270,6 +101,8 @@ class Generator:
         population = (
             items.shape[normalize_axis_index(axis, items.ndim)] if items.ndim else int(items)
         )
+        if any(type(each) is DNDarray and each.layout.axes for each in (a, p)):
+            placing.setdefault("split", 0)
         home = home_beside(() if size is None else size, [a, p], **self._placing(placing))
         positions = chosen_positions(self._source, population, home, replace, p)
         return take(a, positions, axis) if items.ndim else positions

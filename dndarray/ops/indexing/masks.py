@@ -56,6 +56,14 @@ def read_masked(x: DNDarray, axis: int, mask: DNDarray) -> DNDarray:
     )
 
 
+def _assign_where(piece: np.ndarray, axes: range, flags: np.ndarray, data: np.ndarray) -> None:
+    before = [slice(None)] * axes.start
+    if len(axes) == 1 or piece.flags.c_contiguous:
+        piece.reshape(_merged(piece.shape, axes))[(*before, np.flatnonzero(flags))] = data
+    else:
+        piece[(*before, unshared(flags, piece))] = data
+
+
 def write_masked(x: DNDarray, axis: int, mask: DNDarray, values: DNDarray) -> bool:
     """Do ``x[:, ..., mask] = values`` if each rank can tell its values; return whether it could."""
     axes = range(axis, axis + mask.ndim)
@@ -74,5 +82,5 @@ def write_masked(x: DNDarray, axis: int, mask: DNDarray, values: DNDarray) -> bo
     data = aligned(values, wanted)._host
     with writing(x) as piece:
         if piece.size:
-            piece[(*[slice(None)] * axis, unshared(flags, piece))] = unshared(data, piece)
+            _assign_where(piece, axes, flags, unshared(data, piece))
     return True

@@ -9,7 +9,7 @@ import numpy as np
 from ...core import kernels
 from ...core.array import DNDarray
 from ...core.by_index import fetch_at, scatter_at
-from ...core.convert import as_array, from_host, holds_arrays, host_array
+from ...core.convert import anchor, as_array, from_host, holds_arrays, host_array, result_of
 from ...core.operation import operation
 from ...core.pieces import borrowed
 from ...core.views import is_basic, mirrored, reversed_copy
@@ -22,8 +22,18 @@ def _is_masked(key: Subscript) -> bool:
     return key.is_one_mask and key.arrays[0].size > 0
 
 
+def _host_key(x: DNDarray, items: Sequence[Any]) -> tuple | None:
+    """Return the index for NumPy itself, if all operands are replicated in host memory."""
+    arrays = [x, *(item for item in items if type(item) is DNDarray)]
+    if any(array._home.on_torch or not array.layout.is_replicated for array in arrays):
+        return None
+    return tuple(item._host if type(item) is DNDarray else item for item in items)
+
+
 def _read_advanced(x: DNDarray, items: Sequence[Any]) -> DNDarray:
-    key = subscript(x, items)
+    if (host_key := _host_key(x, items)) is not None:
+        return result_of(x._host[host_key], x)
+    key = subscript(as_array(x, anchor([x, *items])), items)
     if _is_masked(key):
         result = read_masked(key.view, key.axis, key.arrays[0])
     else:

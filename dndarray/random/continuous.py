@@ -1,0 +1,190 @@
+"""Continuous distributions. Each element is a function of one uniform number, with no rejection."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from communication import Communicator
+
+from ..core.array import DNDarray
+from ..core.operation import operation
+from ..core.pieces import wrap
+from ..core.remap import deliver
+from .parameters import home_beside, request
+from .stream import DOUBLE, draw
+
+_ABOVE_ZERO = 2.0**-54
+
+
+def _open(uniform: np.ndarray) -> np.ndarray:
+    return np.maximum(uniform, _ABOVE_ZERO, out=uniform)
+
+
+def _gaussian(uniform: np.ndarray) -> np.ndarray:
+    tensor = torch.from_numpy(_open(uniform))
+    torch.special.ndtri(tensor, out=tensor)
+    return uniform
+
+
+def _exponential(uniform: np.ndarray) -> np.ndarray:
+    return np.negative(np.log(_open(uniform), out=uniform), out=uniform)
+
+
+def _placed(standard: np.ndarray, loc: Any, scale: Any) -> np.ndarray:
+    if np.ndim(scale) or scale != 1:
+        standard *= scale
+    if np.ndim(loc) or loc != 0:
+        standard += loc
+    return standard
+
+
+class Continuous:
+    """The methods of :class:`Generator` that return floats."""
+
+    _source: np.random.Generator
+    _comm: Communicator | None
+
+    def _placing(self, placing: dict[str, Any]) -> dict[str, Any]:
+        return {**placing, "comm": self._comm} if placing.get("comm") is None else placing
+
+    def _inverted(
+        self, method: str, size: Any, given: list[Any], placing: dict, quantile: Callable[..., Any]
+    ) -> DNDarray:
+        """Draw one uniform number per element, and pass it through ``quantile``."""
+        home, parameters = request(method, size, given, self._placing(placing))
+        uniform = np.atleast_1d(draw(self._source, home, DOUBLE))
+        return wrap(quantile(uniform, *parameters).reshape(home.lshape), home.layout, home)
+
+    def _standard(
+        self, size: Any, dtype: Any, out: Any, placing: dict, quantile: Callable[..., Any] | None
+    ) -> DNDarray:
+        dtype = np.dtype(dtype)
+        if out is not None:
+            if not isinstance(out, DNDarray) or out.dtype != dtype:
+                raise TypeError(f"out must be a DNDarray of dtype {dtype}")
+            size = out.shape if size is None else size
+        self._source.random(0, dtype)  # refuses other dtypes than NumPy's two
+        home = home_beside(() if size is None else size, [out], **self._placing(placing))
+        piece = draw(self._source, home, DOUBLE if quantile else dtype)
+        piece = quantile(piece).astype(dtype, copy=False) if quantile else piece
+        return deliver(wrap(piece, home.layout, home), out)
+
+    @operation
+    def random(
+        self, size: Any = None, dtype: Any = np.float64, out: Any = None, **placing: Any
+    ) -> DNDarray:
+        """Return floats from 0 to below 1: the same bits as NumPy's for the same seed."""
+        return self._standard(size, dtype, out, placing, None)
+
+    @operation
+    def standard_normal(
+        self, size: Any = None, dtype: Any = np.float64, out: Any = None, **placing: Any
+    ) -> DNDarray:
+        """Return normal numbers of mean 0 and deviation 1."""
+        return self._standard(size, dtype, out, placing, _gaussian)
+
+    @operation
+    def standard_exponential(
+        self,
+        size: Any = None,
+        dtype: Any = np.float64,
+        method: str = "zig",
+        out: Any = None,
+        **placing: Any,
+    ) -> DNDarray:
+        """Return exponential numbers of mean 1. ``method`` has no effect."""
+        return self._standard(size, dtype, out, placing, _exponential)
+
+    @operation
+    def uniform(
+        self, low: Any = 0.0, high: Any = 1.0, size: Any = None, **placing: Any
+    ) -> DNDarray:
+        """Return floats from ``low`` to ``high``: the same bits as NumPy's for the same seed."""
+        return self._inverted(
+            "uniform",
+            size,
+            [low, high],
+            placing,
+            lambda u, a, b: _placed(u, a, np.subtract(b, a, dtype=DOUBLE)),
+        )
+
+    @operation
+    def normal(
+        self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None, **placing: Any
+    ) -> DNDarray:
+        """Return normal numbers of mean ``loc`` and deviation ``scale``."""
+        return self._inverted(
+            "normal", size, [loc, scale], placing, lambda u, *p: _placed(_gaussian(u), *p)
+        )
+
+    @operation
+    def lognormal(
+        self, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None, **placing: Any
+    ) -> DNDarray:
+        """Return numbers whose logarithm is normal."""
+        return self._inverted(
+            "lognormal",
+            size,
+            [mean, sigma],
+            placing,
+            lambda u, *p: np.exp(_placed(_gaussian(u), *p), out=u),
+        )
+
+    @operation
+    def exponential(self, scale: Any = 1.0, size: Any = None, **placing: Any) -> DNDarray:
+        """Return exponential numbers of mean ``scale``."""
+        return self._inverted(
+            "exponential", size, [scale], placing, lambda u, s: _placed(_exponential(u), 0, s)
+        )
+
+    @operation
+    def gumbel(
+        self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None, **placing: Any
+    ) -> DNDarray:
+        """Return numbers of the Gumbel distribution."""
+        return self._inverted(
+            "gumbel",
+            size,
+            [loc, scale],
+            placing,
+            lambda u, *p: _placed(-np.log(_exponential(u)), *p),
+        )
+
+    @operation
+    def logistic(
+        self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None, **placing: Any
+    ) -> DNDarray:
+        """Return numbers of the logistic distribution."""
+        return self._inverted(
+            "logistic",
+            size,
+            [loc, scale],
+            placing,
+            lambda u, *p: _placed(np.log(_open(u) / (1 - u)), *p),
+        )
+
+    @operation
+    def laplace(
+        self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None, **placing: Any
+    ) -> DNDarray:
+        """Return numbers of the two-sided exponential distribution."""
+
+        def quantile(u: np.ndarray, *parameters: Any) -> np.ndarray:
+            return _placed(
+                np.copysign(_exponential(2 * np.minimum(u, 1 - u)), u - 0.5), *parameters
+            )
+
+        return self._inverted("laplace", size, [loc, scale], placing, quantile)
+
+    @operation
+    def rayleigh(self, scale: Any = 1.0, size: Any = None, **placing: Any) -> DNDarray:
+        """Return numbers of the Rayleigh distribution."""
+        return self._inverted(
+            "rayleigh",
+            size,
+            [scale],
+            placing,
+            lambda u, s: _placed(np.sqrt(2 * _exponential(u)), 0, s),
+        )
