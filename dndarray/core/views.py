@@ -81,11 +81,16 @@ def broadcast_onto(x: DNDarray, layout: Layout) -> DNDarray:
     return view_of(x, piece, layout, (*[0] * added, *kept), writeable=False)
 
 
-def broadcast_view(x: DNDarray, shape: Shape) -> DNDarray:
-    """Return a read-only view of ``shape``, or a detached copy if a split axis has to grow."""
+def broadcast_layout(x: DNDarray, shape: Shape) -> Layout:
+    """Return the layout of ``x`` broadcast to ``shape``, or raise if it does not broadcast."""
     if x.ndim > len(shape) or np.broadcast_shapes(x.shape, shape) != shape:
         raise ValueError(f"cannot broadcast an array of shape {x.shape} to shape {shape}")
-    return broadcast_onto(x, stretched(x.layout, shape))
+    return stretched(x.layout, shape)
+
+
+def broadcast_view(x: DNDarray, shape: Shape) -> DNDarray:
+    """Return a read-only view of ``shape``, or a detached copy if a split axis has to grow."""
+    return broadcast_onto(x, broadcast_layout(x, shape))
 
 
 def is_basic(item: Any) -> bool:

@@ -10,8 +10,8 @@ from ...core.array import DNDarray
 from ...core.convert import as_array, as_arrays
 from ...core.operation import operation
 from ...core.placing import checked_shape
-from ...core.views import broadcast_onto
-from ...layout.broadcasting import common_layout, stretched
+from ...core.views import broadcast_layout, broadcast_onto
+from ...layout.broadcasting import common_layout
 from ...layout.layout import Layout, split_layout
 
 __all__ = ["broadcast_arrays", "broadcast_shapes", "broadcast_to"]
@@ -29,10 +29,8 @@ def shared_out(layout: Layout, itemsize: int) -> Layout:
 @operation
 def broadcast_to(array: Any, shape: Any, subok: bool = False) -> DNDarray:
     """Return a read-only view of a larger shape. A split axis of length one is first sent round."""
-    x, shape = as_array(array), checked_shape(shape)
-    if x.ndim > len(shape) or np.broadcast_shapes(x.shape, shape) != shape:
-        raise ValueError(f"cannot broadcast an array of shape {x.shape} to shape {shape}")
-    layout = stretched(x.layout, shape)
+    x = as_array(array)
+    layout = broadcast_layout(x, checked_shape(shape))
     return broadcast_onto(x, shared_out(layout, x.itemsize) if layout.size > x.size else layout)
 
 

@@ -1,0 +1,83 @@
+"""Running a user's function on pieces or lines, so that its failure is every rank's."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.lib.array_utils import normalize_axis_index
+
+from communication.buffers import Buffer, dtype_of, plain_tensor
+
+from ...core.array import DNDarray
+from ...core.convert import as_array, host_array
+from ...core.operation import operation
+from ...core.pieces import wrap
+from ...core.remap import resolved, whole_along
+from ...layout.layout import Shape
+from ..shapes.axes import moveaxis
+
+__all__ = ["apply_along_axis"]
+
+
+def _together(x: DNDarray) -> AbstractContextManager:
+    return nullcontext() if x.layout.is_everywhere else x.comm.together("a user's function")
+
+
+def returned_array(result: Any, x: DNDarray) -> Buffer:
+    """Return what a function made of a piece of ``x``, on the host unless ``x`` is on a device."""
+    if result is None or isinstance(result, DNDarray):
+        kind = type(result).__name__
+        raise TypeError(f"the function must return a NumPy array or a tensor, but it gave {kind}")
+    if isinstance(result, torch.Tensor) and x._home.on_torch:
+        return plain_tensor(result).to(x.device)
+    return host_array(result)
+
+
+def run_together(
+    compute: Callable[[], Buffer], x: DNDarray
+) -> tuple[Buffer | None, dict[int, tuple[Shape, np.dtype]]]:
+    """Run ``compute`` where ``x`` has elements; return its result, and shape and dtype by rank.
+
+    If ``x`` has no elements at all, every rank runs it.
+    """
+    with _together(x):
+        result = compute() if x._home.holds or not x.size else None
+    kind = None if result is None else (tuple(result.shape), dtype_of(result))
+    kinds = [kind] if x.layout.is_everywhere else x.comm.allgather(kind)
+    return result, {rank: each for rank, each in enumerate(kinds) if each is not None}
+
+
+@operation
+def apply_along_axis(
+    func1d: Callable[..., Any], axis: int, arr: Any, *args: Any, **kwargs: Any
+) -> DNDarray:
+    """Call a function on every line along ``axis``, as a NumPy array, on the rank that holds it.
+
+    If ``axis`` is split, the array is first cut along another. A split vector has no other, so the
+    function gets the DNDarray itself. What the function raises on any rank is raised on all.
+    """
+    x = as_array(arr)
+    axis = normalize_axis_index(axis, x.ndim)
+    if 0 in x.shape[:axis] + x.shape[axis + 1 :]:
+        raise ValueError("Cannot apply_along_axis when any iteration dimensions are 0")
+    if (whole := whole_along(x, [axis])) is None:
+        return as_array(func1d(x.copy(), *args, **kwargs), x).copy()
+    lines = moveaxis(whole, axis, -1).copy()  # the function may write to its line
+    outer, host = lines.layout.projected(range(x.ndim - 1)), lines._host
+
+    def applied(place: tuple[int, ...]) -> Any:
+        return func1d(host[place] if x.size else np.empty(0, x.dtype), *args, **kwargs)
+
+    first, kinds = run_together(lambda: host_array(applied((0,) * outer.ndim)), lines)
+    # As in NumPy, the first line decides the shape and the dtype.
+    shape, dtype = kinds[min(kinds, key=lambda rank: outer.bounds[rank, :, 0].tolist())]
+    layout = outer.projected((*range(outer.ndim), *[None] * len(shape)), outer.shape + shape)
+    with _together(x):
+        piece = np.empty(layout.lshape(x.comm.rank), dtype)
+        if piece.size and first is not None:
+            for i, place in enumerate(np.ndindex(host.shape[:-1])):
+                piece[place] = applied(place) if i else first
+    result, added = wrap(piece, layout, x), range(len(shape))
+    return resolved(moveaxis(result, [outer.ndim + i for i in added], [axis + i for i in added]))

@@ -1,0 +1,103 @@
+"""Convolution and correlation of vectors."""
+
+from typing import Any
+
+import numpy as np
+
+from communication.buffers import host_copy
+from communication.settings import settings
+
+from ...core.array import DNDarray
+from ...core.convert import as_arrays
+from ...core.operation import operation
+from ...core.pieces import wrap
+from ...core.remap import replicated
+from ...core.views import slab
+from ...core.window import window
+from ...layout.borders import for_holders, widened
+from ...layout.layout import Layout
+from ..shapes.axes import atleast_1d
+from ..shapes.turning import flip
+
+__all__ = ["convolve", "correlate"]
+
+
+def _span(mode: Any, long: int, short: int, same_start: int) -> range:
+    """Return the part of the full convolution that ``mode`` asks for."""
+    size = np.convolve([1, 1], [1, 1], mode).size  # NumPy knows the spellings of the modes
+    if size == 3:
+        return range(long + short - 1)
+    return range(same_start, same_start + long) if size == 2 else range(short - 1, long)
+
+
+def _filtered(values: np.ndarray, taps: np.ndarray, start: int, length: int) -> np.ndarray:
+    """Convolve the window that begins at ``start`` of a signal of ``length`` with zeros around."""
+    if np.isfinite(taps).all():
+        return np.convolve(values, taps, "valid")
+    # The zeros are no part of NumPy's sum, and would turn an infinite tap into NaN.
+    first, last = np.clip((-start, length - start), 0, len(values))
+    full = np.zeros(len(values) + len(taps) - 1, np.result_type(values, taps))
+    if first < last:
+        full[first : last + len(taps) - 1] = np.convolve(values[first:last], taps)
+    return full[len(taps) - 1 : len(values)]
+
+
+def _result_layout(signal: DNDarray, taps: DNDarray, length: int) -> Layout:
+    layout = taps.layout if signal.layout.is_replicated else signal.layout
+    return layout if layout.size == length else layout.resized(0, length)
+
+
+def _convolved(signal: DNDarray, taps: DNDarray, span: range) -> DNDarray:
+    """Return ``span`` of the full convolution, with the taps replicated a panel at a time."""
+    layout, piece = _result_layout(signal, taps, len(span)), None
+    panel = max(settings.panel_bytes // taps.itemsize, 1)
+    for first in range(0, taps.size, panel):
+        part = replicated(slab(taps, 0, first, first + panel))
+        wanted = for_holders(widened(layout, ((len(part) - 1, 0),)) + span.start - first, layout)
+        values = host_copy(window(signal, wanted, "constant"))
+        if values.size:
+            term = _filtered(values, part, int(wanted[signal.comm.rank, 0, 0]), signal.size)
+            piece = term if piece is None else np.add(piece, term, out=piece)
+    if piece is None:
+        piece = np.empty(0, np.result_type(signal.dtype, taps.dtype))
+    return wrap(piece, layout, signal)
+
+
+def _check_vectors(a: DNDarray, v: DNDarray) -> None:
+    for name, x in (("a", a), ("v", v)):
+        if x.ndim != 1:
+            raise ValueError(f"{name} must be a vector, but it has shape {x.shape}")
+        if not x.size:
+            raise ValueError(f"{name} cannot be empty")
+
+
+def _locally(function: Any, a: DNDarray, v: DNDarray, mode: Any) -> DNDarray:
+    piece = function(a._host, v._host, mode)
+    return wrap(piece, _result_layout(a, v, len(piece)), a)
+
+
+@operation
+def convolve(a: Any, v: Any, mode: Any = "full") -> DNDarray:
+    """Return the convolution of two vectors, which is split if either is. Runs on the host.
+
+    The shorter one goes to all ranks, in panels if it is large, and the longer one sends halos.
+    """
+    a, v = map(atleast_1d, as_arrays(a, v))
+    _check_vectors(a, v)
+    if a.layout.is_everywhere and v.layout.is_everywhere:
+        return _locally(np.convolve, a, v, mode)
+    signal, taps = (a, v) if a.size >= v.size else (v, a)
+    return _convolved(signal, taps, _span(mode, signal.size, taps.size, (taps.size - 1) // 2))
+
+
+@operation
+def correlate(a: Any, v: Any, mode: Any = "valid") -> DNDarray:
+    """Return the cross-correlation: a :func:`convolve` with ``v`` reversed and conjugated."""
+    a, v = as_arrays(a, v)
+    _check_vectors(a, v)
+    if a.layout.is_everywhere and v.layout.is_everywhere:
+        return _locally(np.correlate, a, v, mode)
+    turned = flip(v).conj()
+    if a.size >= v.size:
+        return _convolved(a, turned, _span(mode, a.size, v.size, (v.size - 1) // 2))
+    return _convolved(turned, a, _span(mode, v.size, a.size, a.size // 2))

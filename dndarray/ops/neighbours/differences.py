@@ -1,0 +1,153 @@
+"""Differences and what is built on them. A rank receives a slice or two from its neighbours."""
+
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from communication.buffers import host_copy
+
+from ...core import kernels
+from ...core.array import DNDarray
+from ...core.convert import as_array, as_arrays
+from ...core.elementwise import apply_ufunc, map_elements
+from ...core.operation import operation
+from ...core.pieces import build
+from ...core.reduce import NO_VALUE
+from ...core.remap import assign
+from ...core.scan import scan
+from ...core.views import broadcast_view, slab
+from ...core.window import window
+from ...layout.borders import for_holders, widened
+from ...layout.plan import as_box
+from ..shapes.axes import expand_dims
+from ..shapes.joining import concatenate
+from ..shapes.reshaping import ravel
+
+__all__ = ["diff", "ediff1d", "gradient", "trapezoid", "unwrap"]
+
+
+def _with_next(ufunc: np.ufunc, x: DNDarray, axis: int) -> DNDarray:
+    # Two shifted views need no window: the elementwise pattern fetches just the missing slice.
+    return apply_ufunc(ufunc, slab(x, axis, 1, None), slab(x, axis, None, -1))
+
+
+@operation
+def diff(
+    a: Any, n: int = 1, axis: int = -1, prepend: Any = NO_VALUE, append: Any = NO_VALUE
+) -> DNDarray:
+    """Return the ``n``-th differences. Along a split axis, one slice travels for each order."""
+    x, n = as_array(a), operator.index(n)
+    if n == 0:
+        return x
+    if n < 0:
+        raise ValueError(f"order must be non-negative but got {n}")
+    if not x.ndim:
+        raise ValueError("diff requires input that is at least one dimensional")
+    axis = normalize_axis_index(axis, x.ndim)
+    given = [part for part in (prepend, x, append) if part is not NO_VALUE and part is not None]
+    if len(given) > 1:
+        edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
+        x = concatenate([p if p.ndim else broadcast_view(p, edge) for p in as_arrays(*given)], axis)
+    for _ in range(min(n, max(x.shape[axis], 1))):
+        x = _with_next(np.not_equal if x.dtype == bool else np.subtract, x, axis)
+    return x
+
+
+@operation
+def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> DNDarray:
+    """Return the differences of the flattened array, with optional values at the ends."""
+    steps = _with_next(np.subtract, ravel(as_array(ary)), 0)
+    given = [part for part in (to_begin, steps, to_end) if part is not None]
+    return concatenate(given, None, dtype=steps.dtype) if len(given) > 1 else steps
+
+
+def _spacings(given: tuple, f: DNDarray, axes: tuple[int, ...]) -> list[Any]:
+    """Return a number or a vector of coordinates for each axis."""
+    arrays = [as_array(each, f) for each in given]
+    if len(given) != len(axes) and (len(given) > 1 or any(each.ndim for each in arrays)):
+        raise TypeError("invalid number of arguments")
+    spacings: list[Any] = []
+    for value, each, axis in zip(given, arrays, axes, strict=False):
+        if each.ndim > 1:
+            raise ValueError("distances must be either scalars or 1d")
+        if each.ndim and each.size != f.shape[axis]:
+            raise ValueError(
+                "when 1d, distances must match the length of the corresponding dimension"
+            )
+        spacings.append(each if each.ndim else value if np.isscalar(value) else each._host[()])
+    return spacings if len(spacings) == len(axes) else (spacings or [1.0]) * len(axes)
+
+
+def _slope(f: DNDarray, axis: int, spacing: Any, edge_order: int) -> DNDarray:
+    if f.shape[axis] <= edge_order:
+        raise ValueError(
+            "Shape of array too small to calculate a numerical gradient, "
+            "at least (edge_order + 1) elements are required."
+        )
+    layout, rank = f.layout, f.comm.rank
+    dtype = np.gradient(np.zeros(2, f.dtype)).dtype
+    wanted, piece = layout.bounds, f._piece
+    if layout.parts(axis) > 1:
+        # With this border, NumPy's one-sided differences fall on it or on the array's own ends.
+        widths = tuple((edge_order * (other == axis),) * 2 for other in range(f.ndim))
+        wanted = for_holders(widened(layout, widths).clip(0, np.array(f.shape)[:, None]), layout)
+        piece = window(f, wanted, "empty")
+    if isinstance(spacing, DNDarray):
+        spacing = host_copy(window(spacing, wanted[:, [axis]], "empty"))
+    own = as_box(layout.bounds[rank] - wanted[rank, :, :1])
+
+    def compute() -> Any:
+        return kernels.call(np.gradient, piece, spacing, axis=axis, edge_order=edge_order)[own]
+
+    return build(layout, dtype, f, compute)
+
+
+@operation
+def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Any:
+    """Return the slope along each axis, laid out like ``f``. Along a split axis a halo travels."""
+    f = as_arrays(f, *varargs)[0]
+    axes = tuple(range(f.ndim)) if axis is None else normalize_axis_tuple(axis, f.ndim)
+    spacings = _spacings(varargs, f, axes)
+    if edge_order > 2:
+        raise ValueError("'edge_order' greater than 2 not supported")
+    order = 1 if edge_order == 1 else 2
+    slopes = [_slope(f, a, spacing, order) for a, spacing in zip(axes, spacings, strict=True)]
+    return slopes[0] if len(slopes) == 1 else tuple(slopes)
+
+
+@operation
+def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> DNDarray:
+    """Return the integral by the trapezoidal rule: one slice travels, and then a sum follows."""
+    y, x = (as_array(y), None) if x is None else as_arrays(y, x)
+    along = normalize_axis_index(axis, y.ndim)
+    if x is not None and x.ndim == 1:
+        dx = expand_dims(diff(x), [other for other in range(y.ndim) if other != along])
+    elif x is not None:
+        dx = diff(x, axis=axis)
+    return (apply_ufunc(np.multiply, _with_next(np.add, y, along), dx) / 2.0).sum(axis)
+
+
+def _jump_corrections(steps: np.ndarray, discont: Any, period: Any) -> np.ndarray:
+    """Return what has to be added to each step to bring it within half a period."""
+    is_integer = np.result_type(steps, period).kind in "iu"
+    half = period // 2 if is_integer else period / 2
+    folded = (steps - -half) % period + -half
+    if not is_integer or period % 2 == 0:  # a step of just half a period keeps its sign
+        folded[(folded == -half) & (steps > 0)] = half
+    return np.where(abs(steps) < discont, 0, folded - steps)
+
+
+@operation
+def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = 2 * np.pi) -> DNDarray:
+    """Return phases without their jumps, laid out like ``p``: a :func:`diff` and a running sum."""
+    x = as_array(p)
+    discont, period = (v.numpy()[()] if isinstance(v, DNDarray) else v for v in (discont, period))
+    steps, axis = diff(x, axis=axis), normalize_axis_index(axis, x.ndim)
+    discont = period / 2 if discont is None else discont
+    corrections = map_elements(_jump_corrections, steps, discont=discont, period=period)
+    result = x.astype(np.result_type(steps.dtype, period))
+    later = slab(result, axis, 1, None)
+    assign((later, later + scan(np.add, corrections, axis)))
+    return result

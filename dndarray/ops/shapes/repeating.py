@@ -1,0 +1,117 @@
+"""Repeating arrays and their elements. A rank receives what it repeats only once."""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from ...core import kernels
+from ...core.array import DNDarray
+from ...core.convert import as_array, as_arrays
+from ...core.operation import operation
+from ...core.pieces import allocate, build, wrap
+from ...core.placing import checked_shape
+from ...core.remap import aligned, in_rank_order, replicated
+from ...core.reshape import reshaped
+from ...core.route import counted_layout
+from ...core.window import window
+from ...layout.borders import for_holders
+from ...layout.broadcasting import stretched
+from ...layout.layout import Layout, Shape
+from .axes import with_leading_axes
+from .broadcasting import shared_out
+from .reshaping import ravel
+
+__all__ = ["repeat", "resize", "tile"]
+
+_NEGATIVE = "repeats may not contain negative values."
+
+
+def _cycled(x: DNDarray, shape: Shape) -> DNDarray:
+    """Return the array of ``shape`` in which ``x`` starts again and again along each axis."""
+    layout = stretched(x.layout, shape)
+    layout = shared_out(layout, x.itemsize) if layout.size > x.size else layout
+    return wrap(window(x, for_holders(layout.bounds, layout), "wrap"), layout, x)
+
+
+@operation
+def tile(A: Any, reps: Any) -> DNDarray:
+    """Return copies of the array side by side. A split axis that grows is cut evenly."""
+    counts = checked_shape(reps)
+    x = with_leading_axes(as_array(A), len(counts))
+    counts = (1,) * (x.ndim - len(counts)) + counts
+    return _cycled(x, tuple(map(operator.mul, x.shape, counts)))
+
+
+@operation
+def resize(a: Any, new_shape: Any) -> DNDarray:
+    """Return a new array of any shape, filled with the elements of ``a`` over and over."""
+    flat, shape = ravel(as_array(a)), checked_shape(new_shape)
+    size = math.prod(shape)
+    if flat.size:
+        return reshaped(_cycled(flat, (size,)), shape)
+    zeros = allocate(flat.layout.resized(0, size), flat.dtype, flat)
+    kernels.fill(zeros._piece, 0)
+    return reshaped(zeros, shape)
+
+
+def _repeated_in_place(x: DNDarray, counts: Any, axis: int, layout: Layout) -> DNDarray:
+    return build(layout, x.dtype, x, lambda: kernels.call(np.repeat, x._piece, counts, axis))
+
+
+def _repeat_all(x: DNDarray, count: int, axis: int) -> DNDarray:
+    if count < 0:
+        raise ValueError(_NEGATIVE)
+    natural = x.layout.with_cuts(axis, [cut * count for cut in x.layout.cuts[axis]])
+    layout = shared_out(natural, x.itemsize) if count > 1 else natural
+    if layout is natural:
+        return _repeated_in_place(x, count, axis, layout)
+    wanted = layout.bounds.copy()
+    wanted[:, axis] = (wanted[:, axis] + (0, count - 1)) // count
+    piece = window(x, for_holders(wanted, layout), "empty")
+    (first, last), own = wanted[x.comm.rank, axis], layout.box(x.comm.rank)[axis]
+    counts = np.diff(np.clip(np.arange(first, last + 1) * count, own.start, own.stop))
+    return build(layout, x.dtype, x, lambda: kernels.call(np.repeat, piece, counts, axis))
+
+
+def _repeat_each(x: DNDarray, counts: DNDarray, axis: int) -> DNDarray:
+    if x.layout.is_replicated and not counts.layout.is_replicated:
+        x = in_rank_order(x, axis)
+    if counts.layout.is_everywhere:
+        whole = counts._host.astype(np.intp, copy=False)
+        if whole.min(initial=0) < 0:
+            raise ValueError(_NEGATIVE)
+        cuts = np.concatenate([[0], whole.cumsum()])[list(x.layout.cuts[axis])]
+        own, layout = whole[x.lslices[axis]], x.layout.with_cuts(axis, cuts.tolist())
+    else:
+        own = aligned(counts, x.layout.projected((axis,)))._host.astype(np.intp, copy=False)
+        with x.comm.together("repeat"):
+            if own.min(initial=0) < 0:
+                raise ValueError(_NEGATIVE)
+        layout = counted_layout(x.layout, axis, int(own.sum()), x.comm)
+    return _repeated_in_place(x, own, axis, layout)
+
+
+@operation
+def repeat(a: Any, repeats: Any, axis: int | None = None) -> DNDarray:
+    """Return each element repeated, where it lies: pieces may become uneven.
+
+    Split counts move to their elements, and the new lengths are shared by one Allgather.
+    """
+    x, counts = as_arrays(a, repeats)
+    if axis is None or not x.ndim:
+        x, axis = ravel(x), axis or 0
+    axis = normalize_axis_index(axis, x.ndim)
+    if counts.ndim > 1:
+        raise ValueError("repeats must be a number or a vector")
+    if counts.dtype.kind not in "biu" and hasattr(repeats, "dtype"):
+        raise TypeError(f"repeats must be integers, but they are {counts.dtype}")
+    if counts.size == 1:
+        return _repeat_all(x, int(replicated(counts).item()), axis)
+    if counts.size != x.shape[axis]:
+        raise ValueError(
+            f"operands could not be broadcast together with shape ({x.shape[axis]},) {counts.shape}"
+        )
+    return _repeat_each(x, counts, axis)
