@@ -4,6 +4,7 @@ Finding the range takes one more. Weights move to the elements if they lie other
 """
 
 import warnings
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -121,7 +122,7 @@ def histogram2d(
     if len(x) != len(y):
         raise ValueError("x and y must have the same length.")
     bins = on_host(bins)
-    if np.iterable(bins) and len(bins) > 2:  # edges, which serve both axes
+    if isinstance(bins, Sized) and len(bins) > 2:  # edges, which serve both axes
         bins = [bins, bins]
     counts, edges = histogramdd([x, y], bins, range, density, weights)
     return counts, edges[0], edges[1]

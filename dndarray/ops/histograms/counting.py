@@ -53,14 +53,15 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> DNDarray:
     if isinstance(x, list | tuple) and not x:
         x = np.empty(0, np.intp)
     arrays = as_arrays(x, *([] if weights is None else [weights]))
-    stand_ins = [np.zeros((1,) * each.ndim, each.dtype) for each in arrays]
-    np.bincount(*stand_ins, minlength=min(operator.index(minlength), 0))  # raises NumPy's errors
+    label, *weight = (np.zeros((1,) * each.ndim, each.dtype) for each in arrays)
+    length = operator.index(minlength)
+    np.bincount(label, weight[0] if weight else None, min(length, 0))  # raises NumPy's errors
     if arrays[0].shape != arrays[-1].shape:
         raise ValueError("The weights and list don't have the same length.")
     layout = common_layout(tuple(each.layout for each in arrays))
     arrays = [aligned(each, layout) for each in arrays]
     x, own_weights = arrays[0], None if weights is None else own_elements(arrays[1])
-    labels, length = own_elements(x).astype(np.intp, copy=False), operator.index(minlength)
+    labels = own_elements(x).astype(np.intp, copy=False)
     if layout.is_everywhere or not x.size:
         return result_of(np.bincount(labels, own_weights, length), x)
     least, most = extremes(labels, x).tolist()

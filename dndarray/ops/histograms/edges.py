@@ -45,8 +45,8 @@ def extremes(own: np.ndarray, x: DNDarray) -> np.ndarray:
     if not x.size:
         return own
     spans = np.empty(own.shape[1:] or 1, [("least", own.dtype), ("most", own.dtype)])
-    spans["least"] = own.min(axis=0, initial=neutral(np.minimum, own.dtype))
-    spans["most"] = own.max(axis=0, initial=neutral(np.maximum, own.dtype))
+    spans["least"] = np.minimum.reduce(own, initial=neutral(np.minimum, own.dtype))
+    spans["most"] = np.maximum.reduce(own, initial=neutral(np.maximum, own.dtype))
     if not x.layout.is_everywhere:
         spans = x.comm.Allreduce(spans, _wider)
     return np.stack([spans["least"], spans["most"]]).reshape(2, *own.shape[1:])
@@ -54,11 +54,9 @@ def extremes(own: np.ndarray, x: DNDarray) -> np.ndarray:
 
 def _distance(low: Any, high: Any) -> Any:
     """Return ``high - low``, which for integers need not fit their dtype."""
-    return (
-        int(high) - int(low)
-        if isinstance(low, np.integer) and isinstance(high, np.integer)
-        else high - low
-    )
+    if isinstance(low, np.integer) and isinstance(high, np.integer):
+        return int(high) - int(low)
+    return high - low
 
 
 def _sqrt(x: DNDarray, extent: Any, span: Span) -> Any:

@@ -27,13 +27,13 @@ def _axes(axis: Any, x: DNDarray) -> Axes:
     return tuple(range(x.ndim) if axis is None else sorted(normalize_axis_tuple(axis, x.ndim)))
 
 
-def _finished(result: DNDarray, x: DNDarray, axes: Axes, keepdims: Any, out: Any) -> DNDarray:
+def _finished(result: DNDarray, x: DNDarray, axes: Axes, keepdims: Any) -> DNDarray:
     result = resolved(result)
     if keepdims is not NO_VALUE and keepdims:
         leading = result.shape[: result.ndim - x.ndim + len(axes)]
         shape = (*leading, *(1 if axis in axes else n for axis, n in enumerate(x.shape)))
         result = reshaped(result, shape, copy=True)
-    return deliver(result, out, "same_kind")
+    return result
 
 
 def _median(function: Callable[..., Any], a: Any, axis: Any, out: Any, keepdims: Any) -> DNDarray:
@@ -43,7 +43,7 @@ def _median(function: Callable[..., Any], a: Any, axis: Any, out: Any, keepdims:
         result = summarise(x, axes, Median(), skips_nan=function is np.nanmedian)
     else:
         result = result_of(function(np.empty(x.shape, x.dtype), axis if axis is None else axes), x)
-    return _finished(result, x, axes, keepdims, out)
+    return deliver(_finished(result, x, axes, keepdims), out, "unsafe")
 
 
 def _quantile(
@@ -73,7 +73,9 @@ def _quantile(
         result = weighted_quantiles(x, given[0], named, fractions, skips_nan)
     else:
         result = summarise(x, axes, Quantiles(fractions, method, is_weak), skips_nan)
-    return _finished(result, x, axes, keepdims, out)
+    return deliver(
+        _finished(result, x, axes, keepdims), out, "unsafe" if skips_nan else "same_kind"
+    )
 
 
 @operation

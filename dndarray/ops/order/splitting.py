@@ -71,7 +71,7 @@ def _sort_by_sample(
         below = np.count_nonzero(values == values if is_nan else values < splitter)
         through = own if is_nan else np.count_nonzero(values <= splitter)
         # Elements that equal the splitter may go to either side, and so keep the balance.
-        cuts.append(int(min(max(position * own // length, below), through)))
+        cuts.append(min(max(position * own // length, int(below)), int(through)))
     parts = dense_copy(values)
     _partition_at(parts, cuts)
     return sort_lanes(exchanged(comm, parts, np.diff([0, *cuts, own]).tolist())[0])

@@ -38,12 +38,12 @@ class UniqueInverseResult(NamedTuple):
 
 
 class _Tally(NamedTuple):
-    """This rank's part of each result, or None if it was not asked for."""
+    """This rank's part of each result, of which only those that were asked for mean anything."""
 
     values: np.ndarray
-    first: np.ndarray | None
-    inverse: np.ndarray | None
-    counts: np.ndarray | None
+    first: np.ndarray
+    inverse: np.ndarray
+    counts: np.ndarray
     lengths: list[int] | None  # of ``values`` by rank; None if each rank has them all
 
 
@@ -64,16 +64,16 @@ def _tally(
     if not is_counted and not has_inverse:
         keys = keys[:0]
     values, counts, inverse = distinct(keys, equal_nan, indexed=has_first or has_inverse)
-    first = least_by_label(inverse, np.arange(len(keys)), len(values)) if has_first else None
+    first = least_by_label(inverse, np.arange(len(keys)), len(values)) if has_first else inverse
     if layout.is_everywhere:
         return _Tally(values, first, inverse, counts, None)
     groups = Groups(comm, values, equal_nan, indexed=any(wanted))
     lengths = comm._lengths(len(groups.values))
-    if first is not None:
+    if has_first:
         first = groups.least(_flat_indices(first, layout, comm.rank))
     if has_inverse:
         inverse = groups.reply(np.arange(lengths[comm.rank]) + sum(lengths[: comm.rank]))[inverse]
-    totals = groups.totals(counts * is_counted) if has_counts else None
+    totals = groups.totals(counts * is_counted) if has_counts else counts
     return _Tally(groups.values, first, inverse, totals, lengths)
 
 
@@ -126,7 +126,7 @@ def unique(
         layout, inverse_layout = source.layout, x.layout
         tally = _tally(source._host.reshape(-1), layout, source, wanted, equal_nan)
         values = vector_of(tally.values, x, tally.lengths)
-        first = None if tally.first is None else vector_of(tally.first, x, tally.lengths)
+        first = vector_of(tally.first, x, tally.lengths) if return_index else None
     else:
         rows = x if x.layout.is_everywhere else in_rank_order(x, axis)
         layout = inverse_layout = rows.layout.projected([axis])
