@@ -32,7 +32,7 @@ def reciprocals(values: DNDarray, cutoff: Any) -> DNDarray:
 
 @operation
 def matrix_rank(A: Any, tol: Any = None, hermitian: bool = False, *, rtol: Any = None) -> DNDarray:
-    """Return the number of singular values above a tolerance; it communicates as :func:`svd` does."""
+    """Return the number of singular values above a tolerance, by :func:`svd`."""
     if tol is not None and rtol is not None:
         raise ValueError("`tol` and `rtol` can't be both set.")
     a = as_array(A)

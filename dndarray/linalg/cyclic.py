@@ -49,7 +49,7 @@ class Cyclic:
         exchange_boxes(a, [(held, source, boxes, mine, replica) for boxes, mine in self._rounds()])
 
     def _rounds(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield the boxes of all ranks in each round of the deal, and this rank's memory for its."""
+        """Yield each round of the deal: the boxes of all ranks, and the memory of this one's."""
         comm, n = self.source.comm, len(self.source)
         for first in range(0, len(self.blocks), comm.size):
             boxes, mine = np.zeros((comm.size, 2, 2), np.int64), self.piece[:0, :0]
@@ -62,7 +62,7 @@ class Cyclic:
             yield boxes, mine
 
     def collect(self, target: np.ndarray) -> None:
-        """Write the blocks to ``target``, this rank's piece of a matrix laid out like the source."""
+        """Write the blocks to ``target``, the piece of a matrix laid out like the source."""
         wanted = self.source.layout.bounds
         jobs = [(boxes, mine, wanted, target, None) for boxes, mine in self._rounds()]
         exchange_boxes(self.source, jobs)

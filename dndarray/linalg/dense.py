@@ -31,7 +31,7 @@ def subtract_product(target: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
 
 
 def substitute(triangle: np.ndarray, rhs: np.ndarray, upper: bool, unit: bool = False) -> None:
-    """Overwrite ``rhs`` by the solution of a triangular system; ``unit`` assumes a diagonal of ones.
+    """Overwrite ``rhs`` by the solution of a triangular system, whose diagonal may be ``unit``.
 
     Halving turns most of the work into matrix products, which run several times faster.
     """

@@ -98,7 +98,7 @@ def eigvalsh(a: Any, UPLO: str = "L") -> DNDarray:
 
 def _refuse(a: DNDarray) -> NoReturn:
     raise NotImplementedError(
-        f"there is no distributed algorithm for the eigenvalues of a general matrix, and this split "
+        "there is no distributed algorithm for the eigenvalues of a general matrix, and this split "
         f"one of shape {a.shape} is larger than a panel of {settings.panel_bytes} bytes, so it is "
         "not gathered. Use eigh or eigvalsh if it is Hermitian, or pass a.resplit(None)"
     )

@@ -86,7 +86,7 @@ def _solved(matrix: Cyclic, rhs: np.ndarray, layout: Layout) -> DNDarray:
 
 
 def solution(a: DNDarray, b: DNDarray) -> DNDarray:
-    """Return the solution of ``a @ x = b`` for two matrices: split by columns, unless they are few."""
+    """Return the matrix ``x`` with ``a @ x = b``: split by columns, unless they are few."""
     dtype = working_dtype(a, b)
     matrix = _dealt(a, dtype)
     is_narrow = b.shape[1] <= max(1, matrix.blocks[0].span.stop // 8)

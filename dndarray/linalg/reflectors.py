@@ -41,7 +41,7 @@ class Reflectors:
         self.blocks: list[Block] = []
 
     def append(self, start: int, vectors: np.ndarray, taus: np.ndarray, gram: np.ndarray) -> None:
-        """Add reflectors that act from row ``start`` on, given the inner products of the vectors."""
+        """Add reflectors that act from row ``start`` on, given their inner products."""
         triangle = np.diag(taus)
         substitute(taus[:, None] * gram, triangle, upper=True, unit=True)
         self.blocks.append(Block(start, vectors, triangle))
@@ -55,7 +55,7 @@ class Reflectors:
             subtract_product(rest, block.vectors, triangle @ products)
 
     def apply(self, piece: np.ndarray, inverse: bool = False) -> np.ndarray:
-        """Overwrite this rank's rows of a matrix by those of Q, or its inverse, times the matrix."""
+        """Multiply a matrix, of which ``piece`` has this rank's rows, by Q, in place."""
         for block in self.blocks if inverse else reversed(self.blocks):
             self.reflect(block, piece, inverse)
         return piece

@@ -61,7 +61,7 @@ class Rows:
         return int(self.numbers.searchsorted(number))
 
     def joined(self, values: np.ndarray, start: int) -> np.ndarray:
-        """Return the rest of a vector on all ranks, from each one's ``values`` from row ``start``."""
+        """Return a vector from row ``start`` on, of which each rank has its own ``values``."""
         whole = np.zeros(self.length - start, values.dtype)
         whole[self.numbers[self.before(start) :] - start] = values
         return self.comm.Allreduce(whole)

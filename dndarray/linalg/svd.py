@@ -41,7 +41,7 @@ def whole_svd(stack: np.ndarray, full: bool, vectors: bool, hermitian: bool = Fa
 
 
 def _orthonormal(basis: np.ndarray, a: DNDarray) -> np.ndarray:
-    """Return this rank's rows of a real square matrix, each column made orthonormal to earlier ones."""
+    """Make each column of a real matrix, split like ``a``, orthonormal to the earlier ones."""
     rows = Rows(a)
     piece = np.array(basis, order="C")
     q, _ = triangularise(piece, rows)

@@ -1,0 +1,111 @@
+#!/usr/bin/env python
+"""Time the factorisations beside one-thread NumPy and, if it is installed, Heat.
+
+    mpirun -n 2 python scripts/benchmark_linalg.py [JOB[:SIZE] ...] [--rounds 3] [--split 0]
+
+Use one rank per core. A figure is the median over the rounds of the slowest rank's time. NumPy
+runs on rank 0 while the others wait. Each result is first compared with NumPy's.
+"""
+
+import argparse
+import importlib
+import os
+import sys
+import time
+from unittest import mock
+
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+
+import numpy as np
+
+import dndarray as dnd
+
+WORLD = dnd.MPI_WORLD
+SIZES = {"cholesky": 4096, "solve": 4096, "eigh": 2048, "svd": 2048}
+# Each job returns the result that is compared; eigh and svd compute their vectors too.
+JOBS = {
+    "cholesky": lambda xp, a, b: xp.linalg.cholesky(a),
+    "solve": lambda xp, a, b: xp.linalg.solve(a, b),
+    "eigh": lambda xp, a, b: xp.linalg.eigh(a)[0],
+    "svd": lambda xp, a, b: xp.linalg.svd(a, full_matrices=False)[1],
+}
+
+
+def inputs(job, n):
+    rng = np.random.default_rng(0)
+    a = rng.standard_normal((n, n))
+    if job in ("cholesky", "eigh"):
+        a = a + a.T
+    if job == "cholesky":
+        a[np.diag_indices(n)] += n + 10
+    return a, rng.standard_normal(n)
+
+
+def import_heat():
+    """Return Heat, or None. Only its data loaders need torchvision, so a stand-in will do."""
+    sys.modules["torchvision"] = sys.modules["torchvision.transforms"] = mock.MagicMock()
+    sys.modules["torchvision"].datasets.MNIST = object
+    try:
+        return importlib.import_module("heat")
+    except ImportError:
+        return None
+
+
+def seconds(run):
+    WORLD.Barrier()
+    start = time.perf_counter()
+    run()
+    return max(WORLD.allgather(time.perf_counter() - start))
+
+
+def compare(job, n, libraries, split, rounds):
+    """Return each library's seconds, or "absent" or "wrong"."""
+    data, function = inputs(job, n), JOBS[job]
+    runs = {"numpy": lambda: function(np, *data) if WORLD.rank == 0 else None}
+    expected, row = runs["numpy"](), {}
+    for name, xp in libraries.items():
+        arrays = xp.array(data[0], split=split), xp.array(data[1], split=0)
+        try:
+            result = function(xp, *arrays).numpy()
+        except (AttributeError, NotImplementedError):
+            row[name] = "absent"
+            continue
+        if job == "eigh":  # Heat's eigenvalues descend
+            result = np.sort(result)
+        if WORLD.bcast(WORLD.rank == 0 and np.allclose(result, expected, atol=1e-6)):
+            runs[name] = lambda xp=xp, arrays=arrays: function(xp, *arrays)
+        else:
+            row[name] = "wrong"
+    samples = [[seconds(run) for run in runs.values()] for _ in range(rounds)]
+    return row | dict(zip(runs, np.median(samples, axis=0).tolist(), strict=True))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("jobs", nargs="*", metavar="JOB[:SIZE]", help=f"default: {SIZES}")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--split", type=int, default=0, choices=(0, 1))
+    parser.add_argument("--no-heat", action="store_true")
+    options = parser.parse_args()
+    jobs = [text.partition(":")[::2] for text in options.jobs or SIZES]
+    if unknown := [job for job, _ in jobs if job not in JOBS]:
+        parser.error(f"unknown jobs {unknown}; choose from {list(JOBS)}")
+    heat = None if options.no_heat else import_heat()
+    libraries = {"dndarray": dnd} | ({"heat": heat} if heat else {})
+    names = ["numpy", *libraries]
+
+    def show(*cells):
+        if WORLD.rank == 0:
+            texts = (f"{cell:.3f}" if isinstance(cell, float) else cell for cell in cells)
+            print("".join(f"{text:>12}" for text in texts), flush=True)
+
+    show("job", "n", *(f"{name} s" for name in names), "speed-up")
+    for job, size in jobs:
+        n = int(size or SIZES[job])
+        row = compare(job, n, libraries, options.split, options.rounds)
+        ours = row["dndarray"]
+        show(job, n, *map(row.get, names), row["numpy"] / ours if isinstance(ours, float) else "")
+
+
+if __name__ == "__main__":
+    main()
