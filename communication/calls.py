@@ -1,5 +1,6 @@
 """The public call in progress: what ranks compare, and what messages and traces name."""
 
+import dataclasses
 import hashlib
 import inspect
 import os
@@ -38,7 +39,7 @@ def fingerprint(value: Any) -> Hashable:
         return value
     if hasattr(kind, "_fingerprint"):
         return value._fingerprint()
-    if kind is tuple or kind is list:
+    if isinstance(value, (tuple, list)):
         items = tuple(map(fingerprint, value))
         if len(items) > _LISTED_ITEMS:
             return f"{len(items)} items #{short_digest(repr(items).encode())}"
@@ -54,6 +55,9 @@ def fingerprint(value: Any) -> Hashable:
         return fingerprint([(str(key), value[key]) for key in sorted(value, key=str)])
     if isinstance(value, np.dtype | os.PathLike):
         return str(value)
+    if dataclasses.is_dataclass(kind):
+        fields = (fingerprint(getattr(value, field.name)) for field in dataclasses.fields(kind))
+        return f"{kind.__name__}({', '.join(map(repr, fields))})"
     return getattr(value, "__name__", kind.__name__)
 
 

@@ -141,13 +141,17 @@ class Communicator(Context):
         traffic.record("Bcast", self.size, *sizes)
         return value if self.rank == root else pickle.loads(packed)
 
+    def _record_counts(self, call: str) -> None:
+        others = self.size - 1
+        traffic.record(call, self.size, 8 * others, 8 * others, others)
+
     def _lengths(self, length: int, *facts: Any) -> list[int]:
         """Return every rank's ``length``."""
         lengths = np.full(self.size, length, np.int64)
         if self.size > 1:
             self._agree(facts)
             self._channel.Allgather(MPI.IN_PLACE, lengths)
-            traffic.record("Allgather", self.size, *[8 * (self.size - 1)] * 2, self.size - 1)
+            self._record_counts("Allgather")
         return lengths.tolist()
 
     def _transfer(
@@ -317,7 +321,7 @@ class Communicator(Context):
         numbers = np.array(expected, np.int64)
         if incoming is None and self.size > 1:
             self._channel.Alltoall(MPI.IN_PLACE, numbers)
-            traffic.record("Alltoall", self.size, *[8 * (self.size - 1)] * 2, self.size - 1)
+            self._record_counts("Alltoall")
         lengths, shape = numbers.tolist(), tuple(buffer.shape)
         outgoing = slabs(shape, axis, counts)
         result = self._all_to_all(

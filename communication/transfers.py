@@ -36,7 +36,7 @@ class Exchange:
         receives: Sequence[tuple[int, Box]],
     ) -> None:
         self.call = call
-        self.kept = kept and ((*kept[0], ...), (*kept[1], ...))
+        self.kept = None if kept is None else [(*box, ...) for box in kept]
         self.sends, self.receives = Boxes(sends), Boxes(receives)
 
     def stage(self, source: Buffer, target: Buffer) -> Staged:

@@ -6,7 +6,7 @@ import os
 import sys
 import time
 from functools import cached_property
-from typing import NoReturn
+from typing import NoReturn, TextIO
 
 from .calls import call_name, user_line
 from .deadlock import Search, Stepping
@@ -18,13 +18,20 @@ _SPIN_SECONDS = 0.005
 _SUSPICIOUS_SECONDS = 1.0
 _enquiries = itertools.count(1)  # numbered, so that a late answer cannot end a later wait
 _reported_lines: set[str] = set()
+uncaptured: TextIO | None = None  # set by a test runner whose capture an abort would discard
+
+
+def _say(text: str) -> None:
+    stream = uncaptured or sys.stderr
+    stream.write(f"dndarray: {text}\n")
+    stream.flush()
 
 
 def abort(status: int = 1, reason: str = "") -> NoReturn:
     """End every rank of the job."""
-    if reason:
-        sys.stderr.write(f"dndarray: {reason}\n")
     try:
+        if reason:
+            _say(reason)
         sys.stdout.flush()
         sys.stderr.flush()
         time.sleep(0.2)  # the launcher drops output that it has not forwarded yet
@@ -53,8 +60,7 @@ def _report(channel: MPI.Intracomm, waited: float, late: int) -> None:
     if (line := user_line()) not in _reported_lines:
         _reported_lines.add(line)
         hint = "" if settings.timeout else " Set DNDARRAY_TIMEOUT (seconds) to end such a job."
-        sys.stderr.write(f"dndarray: {_complaint(channel, waited, late)}{hint}\n")
-        sys.stderr.flush()
+        _say(_complaint(channel, waited, late) + hint)
 
 
 def _time_out(channel: MPI.Intracomm, waited: float, late: int | None) -> NoReturn:

@@ -3,17 +3,24 @@
 The imports of ``communication`` are late because importing it starts MPI.
 """
 
-import sys
+import importlib
+import os
 from collections.abc import Generator
 from typing import Any
 
 import pytest
 
-from .job import joined_world
+from .job import joined_world, launcher_rank
 
 
 def _without_parameters(nodeids: list[str]) -> list[str]:
     return [nodeid.partition("[")[0] for nodeid in nodeids]
+
+
+def _uses_our_comm(item: pytest.Item) -> bool:
+    info = getattr(item, "_fixtureinfo", None)
+    definitions = info.name2fixturedefs.get("comm") if info else None
+    return bool(definitions and definitions[-1].func.__module__ == __package__)
 
 
 class Lockstep:
@@ -21,20 +28,29 @@ class Lockstep:
 
     def __init__(self, patience: float) -> None:
         self._patience = patience
+        self._stderr = os.fdopen(os.dup(2), "w")  # pytest is not capturing at this point
         self._collection_errors: list[str] = []
         self._is_in_call = False
         self._failed_subtest: tuple[pytest.TestReport, Any] | None = None
 
     def _meet(self, news: Any, failure: str | None = None) -> list[Any] | None:
         """Wait for all ranks. If any has news, return what each has."""
+        from communication import waiting
         from communication.absence import meet
-        from communication.waiting import abort
 
+        waiting.uncaptured = self._stderr
         try:
             return meet(joined_world()._agreement, news, self._patience if failure else None)
         except (TimeoutError, ConnectionError) as error:
-            sys.stderr.write(f"\n{failure or ''}\n")
-            abort(1, f"{error}; aborting the tests.")
+            waiting.abort(1, f"{error}; aborting the tests.\n{failure or ''}")
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_unconfigure(self) -> None:
+        if joined_world() is not None:
+            from communication import waiting
+
+            waiting.uncaptured = None
+        self._stderr.close()
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -43,6 +59,8 @@ class Lockstep:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, Any, Any]:
         result = yield
+        if launcher_rank() is not None and any(map(_uses_our_comm, items)):
+            importlib.import_module("dndarray")  # now, so that the ranks can compare their tests
         if joined_world() is not None:
             self._agree_on_tests(items)
         return result

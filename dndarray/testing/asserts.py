@@ -107,7 +107,8 @@ def _compare(
     descriptions, findings = zip(*x.comm.allgather(mine), strict=True)
     if odd := next((rank for rank, each in enumerate(descriptions) if each != descriptions[0]), 0):
         fault: str | None = (
-            f"the ranks disagree on the array: rank 0 has {descriptions[0]}, but rank {odd} has {descriptions[odd]}"
+            f"the ranks disagree on the array: rank 0 has {descriptions[0]}, "
+            f"but rank {odd} has {descriptions[odd]}"
         )
     elif failing := [rank for rank, finding in enumerate(findings) if finding.fault]:
         fault = f"{findings[failing[0]].fault} (on {name_ranks(failing)})"
@@ -125,8 +126,8 @@ def assert_array_equal(
     """Raise AssertionError on all ranks unless ``actual`` equals ``expected``. Collective.
 
     Also checks the shape, the dtype, that the ranks agree on the layout and that replicas hold the
-    same bits. NaN equals NaN. ``expected`` is whole on every rank, or a DNDarray, or a Python number
-    that every element must equal. Nothing is gathered, and ``actual`` is not changed.
+    same bits. NaN equals NaN. ``expected`` is whole on every rank, or a DNDarray, or a Python
+    number that every element must equal. Nothing is gathered, and ``actual`` is not changed.
     """
     __tracebackhide__ = True
     _compare(actual, expected, lambda a, b: (a == b) | ((a != a) & (b != b)), check_dtype, err_msg)

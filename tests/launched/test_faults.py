@@ -16,7 +16,7 @@ x = dnd.array(np.arange(12.0).reshape(4, 3), split=0)
 
 
 def run(body, **env):
-    """Run ``body`` on two ranks. In the result's output, ``line N`` counts the lines of ``body``."""
+    """Run ``body`` on two ranks. In the output, ``line N`` counts the lines of ``body``."""
     result = launch_source(HEAD + textwrap.dedent(body).lstrip("\n"), env=env)
     skipped = len(HEAD.splitlines())
     result.stderr = re.sub(

@@ -15,7 +15,9 @@ def run_pytest(folder, source, *options):
     (folder / "test_sample.py").write_text(textwrap.dedent(source))
     plugins = ["-p", "pytest_mpi", "-p", "pytest_dndarray", "-p", "no:cacheprovider"]
     env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    return launch("-m", "pytest", *plugins, "--with-mpi", *options, cwd=folder, env=env)
+    return launch(
+        "-m", "pytest", *plugins, "--with-mpi", "--color=no", *options, cwd=folder, env=env
+    )
 
 
 @pytest.fixture(scope="module")
@@ -47,14 +49,22 @@ def test_the_report_shows_the_rank_that_failed_first(mixed):
     assert "rank 0: stopped by that failure\nrank 1: AssertionError" in mixed.stdout
 
 
+def test_a_long_wait_is_reported_past_the_capture(mixed):
+    assert re.search(r"rank 0 has been waiting .* for rank 1", mixed.stderr)
+
+
 def test_a_rank_that_is_blocked_in_its_own_mpi_call_does_not_hang_the_run(tmp_path):
     source = """
+        import pytest
+        @pytest.mark.parametrize("word", set("abcdefgh"))
+        def test_order(comm, word):
+            assert set(comm.allgather(word)) == {word}
         def test_raw(comm):
             assert comm.rank == 0, "the reason"
             comm.handle.Barrier()
     """
     result = run_pytest(tmp_path, source, "-o", "dndarray_patience=1")
-    assert result.returncode != 0
+    assert result.returncode != 0 and "test_sample.py ........" in result.stdout
     assert "test_raw failed on rank 1" in result.stderr and "the reason" in result.stderr
 
 

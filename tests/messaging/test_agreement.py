@@ -2,7 +2,6 @@
 
 import contextlib
 import inspect
-import pickle
 
 import numpy as np
 import pytest
@@ -60,6 +59,7 @@ def test_different_operations_name_each_group_and_its_line(x, checks):
         (lambda x: dnd.ones((6, 4), split=int(IS_LAST)).sum(), ["split=0", "split=1"]),
         (lambda x: x.sum(axis=0 if IS_LAST else None), ["axis=0", "axis=None"]),
         (lambda x: x.numpy(root=int(IS_LAST)), ["root=0", "root=1"]),
+        (lambda x: x.redistribute([dnd.Shard(1) if IS_LAST else dnd.Replicate()]), ["Shard(1"]),
         (lambda x: WORLD.Allreduce(ramp(2 + IS_LAST)), ["(2,)", "(3,)"]),
         (lambda x: WORLD.Allreduce(ramp(2), "max" if IS_LAST else "min"), ["maximum", "minimum"]),
         (lambda x: WORLD.Allgatherv(ramp(1, 2 + IS_LAST)), ["(-1, 2)", "(-1, 3)"]),
@@ -168,7 +168,6 @@ def test_together_raises_one_ranks_error_on_all(comm, several_ranks):
         (lambda: WORLD.Send(DATA, SIZE), ValueError, "other rank must be"),
         (lambda: WORLD.Send(DATA, 0, tag=32767), ValueError, "tag must be"),
         (lambda: WORLD.Recv(np.broadcast_to(1, 3), 0), ValueError, "read-only"),
-        (lambda: WORLD.allgather(lambda: 0), (pickle.PicklingError, AttributeError), "pickle"),
         (WORLD.Free, ValueError, "predefined"),
         (lambda: dnd.Communicator(MPI.COMM_NULL), TypeError, "intracommunicator"),
     ],
@@ -182,6 +181,8 @@ def test_bad_arguments_are_refused(mistake, kind, text):
 def test_a_bad_argument_on_one_rank_is_raised_on_all(checks):
     message = message_of(lambda: WORLD.Allgatherv(None if IS_LAST else DATA), TypeError)
     assert f"(on rank {LAST}, in Allgatherv at {__file__}:" in message
+    message = message_of(lambda: WORLD.allgather(memoryview(b"") if IS_LAST else 0), TypeError)
+    assert "cannot pickle" in message
 
 
 def test_without_checks_only_errors_in_data_are_agreed(x, comm, several_ranks, monkeypatch):

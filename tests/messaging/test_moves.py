@@ -15,7 +15,7 @@ LAST = SIZE - 1
 
 
 def cases():
-    """Yield a whole array, an axis, counts and an order: each order with each cut, and each dtype."""
+    """Yield an array, an axis, counts and an order: each order with each cut, and each dtype."""
     pairs = enumerate(itertools.product(ORDERS, CUTS))
     for (turn, (order, cut)), dtype in zip(pairs, itertools.cycle(DTYPES)):
         axis, counts = (turn + turn // len(CUTS)) % 3, lengths(cut)

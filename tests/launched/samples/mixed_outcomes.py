@@ -1,9 +1,12 @@
 """Tests that go wrong on the last rank alone. ``test_plugin.py`` runs them and reads the report."""
 
+import time
+
 import numpy as np
 import pytest
 
 import dndarray as dnd
+from communication.settings import settings
 
 IS_LAST = dnd.MPI_WORLD.rank == dnd.MPI_WORLD.size - 1
 
@@ -106,6 +109,12 @@ def test_xfail_on_one_rank():
 def test_failed_in_a_subtest(subtests):
     with subtests.test():
         assert not IS_LAST
+
+
+def test_passed_after_a_long_wait(monkeypatch):
+    monkeypatch.setattr(settings, "report_after", 0.1)
+    time.sleep(0.6 * IS_LAST)
+    assert total() == 15
 
 
 def test_passed_at_the_end():
