@@ -10,13 +10,17 @@ from communication.settings import settings
 
 
 def _number(*names: str) -> int | None:
-    texts = (os.environ.get(name, "") for name in names)
-    return next((int(text) for text in texts if text.isdigit() and int(text)), None)
+    # OpenMP takes a list, with one number for each level of nesting.
+    texts = (os.environ.get(name, "").partition(",")[0].strip() for name in names)
+    return next((int(text) for text in texts if text.isdecimal() and int(text)), None)
 
 
 def thread_share() -> int:
     """Return this rank's share of the node's cores, within its Slurm allocation."""
-    return min(node.cores, _number("SLURM_CPUS_PER_TASK") or node.cores)
+    # A site that does not bind tasks lets them see cores that belong to other jobs.
+    on_node = _number("SLURM_CPUS_ON_NODE")
+    allocated = _number("SLURM_CPUS_PER_TASK"), on_node and max(1, on_node // node.size)
+    return min(filter(None, (node.cores, *allocated)))
 
 
 def size_thread_pools() -> None:

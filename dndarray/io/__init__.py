@@ -1,5 +1,7 @@
 """Files, checkpoints and the batch system's time limit."""
 
+from .checkpoint import load_checkpoint, save_checkpoint
 from .files import load, save
+from .time_limit import TimeLimit
 
-__all__ = ["load", "save"]
+__all__ = ["TimeLimit", "load", "load_checkpoint", "save", "save_checkpoint"]

@@ -1,0 +1,159 @@
+"""Save a program's state so that it can go on later, on any number of ranks."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from communication import Communicator
+from communication.calls import short_digest
+
+from ..core.array import DNDarray
+from ..core.convert import anchor, as_array
+from ..core.devices import device_name
+from ..core.home import home_of
+from ..core.operation import arguments_differ, operation
+from ..core.pieces import replicated_home, wrap
+from ..core.placing import checked_comm
+from ..layout.grid import Grid
+from ..layout.layout import Layout, Shape, split_layout
+from . import npy
+from .guarding import naming, on_first_rank, opened_by_all
+from .manifest import begin_generation, block_checksums, commit, damaged, discard, read_manifest
+from .plain_values import decode, encode
+from .reading import read_stored
+from .tiles import tile_bytes
+
+
+def _describe(x: DNDarray) -> dict[str, Any]:
+    layout = x.layout.resolved()
+    return {
+        "device": x.device.partition(":")[0],
+        "split": layout.split,
+        "world": layout.grid.world,
+        "mesh": layout.grid.ranks.tolist(),
+        "mesh_names": layout.grid.names,
+        "cut_by": layout.orders,
+        "cuts": layout.cuts,
+    }
+
+
+def _layout(described: dict[str, Any], shape: Shape, world: int) -> Layout:
+    """Return the saved layout if the number of ranks is the same, and otherwise a plain split."""
+    if described["world"] == world and shape:
+        names = described["mesh_names"]
+        grid = Grid(np.array(described["mesh"]), world, names and tuple(names))
+        cuts, orders = (tuple(map(tuple, described[key])) for key in ("cuts", "cut_by"))
+        return Layout(cuts, grid, orders)
+    split = described["split"]
+    return split_layout(shape, next(iter(split), None) if isinstance(split, list) else split, world)
+
+
+def _encoded(state: Any, arrays: list[DNDarray]) -> dict[str, Any]:
+    def describe(x: DNDarray) -> dict[str, Any]:
+        arrays.append(x)
+        return {"file": len(arrays) - 1} | _describe(x)
+
+    if not isinstance(state, Mapping) or not all(isinstance(name, str) for name in state):
+        raise TypeError("the state must be a dict whose keys are strings, such as {'u': u}")
+    # Sorted, since ranks that built the dict from a set list it in different orders.
+    values = {name: encode(state[name], f"state[{name!r}]", describe) for name in sorted(state)}
+    return {name: values[name] for name in state}
+
+
+def _check_equal_on_all(values: dict[str, Any], comm: Communicator) -> None:
+    mine = {name: short_digest(json.dumps(value).encode()) for name, value in values.items()}
+    first = comm.bcast(mine)
+    with comm.together():
+        if odd := [name for name in mine | first if mine.get(name) != first.get(name)]:
+            raise ValueError(
+                f"state[{odd[0]!r}] differs between ranks, but a checkpoint holds one value. "
+                "Store comm.bcast(value), or comm.allgather(value) to keep them all"
+            )
+
+
+def _write_array(path: Path, x: DNDarray, block: int) -> dict[str, Any]:
+    with naming(path):
+        npy.write(path, x, sync=True)
+        size = on_first_rank(x.comm, lambda: path.stat().st_size)
+        return {"bytes": size, "crc32": block_checksums(path, size, block, x.comm)}
+
+
+def _on(comm: Communicator, x: DNDarray) -> DNDarray:
+    home = replicated_home((), comm, x.device)
+    return as_array(x, wrap(np.zeros(()), home.layout, home))
+
+
+@operation
+@arguments_differ
+def save_checkpoint(
+    path: str | os.PathLike[str], state: Mapping[str, Any], *, comm: Any = None
+) -> None:
+    """Store ``state`` in the directory ``path``, in place of the checkpoint that is there.
+
+    Collective over ``comm``, by default that of the arrays. The new checkpoint is on the disk when
+    the call returns, and until it is complete the old one loads, whatever happens to the job.
+
+    ``state`` maps names to arrays, random generators (ours and NumPy's) and plain values: None,
+    numbers, strings, bytes, NumPy arrays and scalars, and lists, tuples and dicts of all these.
+    What is not a DNDarray must be equal on all ranks.
+    """
+    arrays: list[DNDarray] = []
+    refusal, values, block = None, {}, tile_bytes()
+    try:
+        values = _encoded(state, arrays)
+    except (TypeError, ValueError) as error:
+        refusal = error
+    like = anchor(arrays)
+    comm = like.comm if comm is None and like is not None else checked_comm(comm)
+    with comm.together(os.fspath(path)):
+        if refusal is not None:
+            raise refusal
+    _check_equal_on_all(values, comm)
+    generation = on_first_rank(comm, lambda: begin_generation(Path(path)))
+    try:
+        files = [
+            _write_array(generation / f"{i}.npy", _on(comm, x), block) for i, x in enumerate(arrays)
+        ]
+    except BaseException:
+        discard(generation)
+        raise
+    content = {"block_bytes": block, "files": files, "state": values}
+    on_first_rank(comm, lambda: commit(generation, content))
+
+
+def _verify(path: Path, expected: dict[str, Any], block: int, comm: Communicator) -> None:
+    found = block_checksums(path, expected["bytes"], block, comm)
+    for number, (actual, wanted) in enumerate(zip(found, expected["crc32"], strict=True)):
+        if actual != wanted:
+            raise damaged(path, f"the checksum of the block from byte {number * block} is wrong")
+
+
+@operation
+def load_checkpoint(
+    path: str | os.PathLike[str], *, device: Any = None, comm: Any = None
+) -> dict[str, Any]:
+    """Return the state that :func:`save_checkpoint` stored, after checking every byte. Collective.
+
+    On as many ranks as saved them, arrays get their old layouts. On another number they are cut
+    evenly along their split axis, or the first one of a mesh. They go to the kind of device that
+    they came from, unless ``device`` names one.
+
+    Raises FileNotFoundError if there is no checkpoint, and ValueError if it is damaged.
+    """
+    comm = checked_comm(comm)
+    content = on_first_rank(comm, lambda: read_manifest(Path(path)))
+
+    def restore(described: dict[str, Any]) -> DNDarray:
+        file = Path(path, content["folder"], f"{described['file']:d}.npy")
+        with comm.together():
+            where = device_name(described["device"] if device is None else device)
+        _verify(file, content["files"][described["file"]], content["block_bytes"], comm)
+        with opened_by_all(comm, npy.open_array(file)) as stored:
+            home = home_of(_layout(described, stored.shape, comm.size), comm, where)
+            return read_stored(stored, lambda _: home)
+
+    return {name: decode(value, restore) for name, value in content["state"].items()}

@@ -1,0 +1,51 @@
+"""Let a loop stop in good order when the batch system warns of its time limit."""
+
+import signal
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+
+from ..core.operation import arguments_differ, tracked
+from ..core.placing import checked_comm
+
+
+class TimeLimit:
+    """Catch the signals that announce the end of a job, until :meth:`close` or the end of ``with``.
+
+    The defaults are SIGUSR1, which ``sbatch --signal=USR1@60`` sends, and SIGTERM, which comes at
+    the limit itself and on preemption. Make it in the main thread, early in the program.
+
+    Examples
+    --------
+    >>> with dnd.TimeLimit() as limit:
+    ...     limit.reached()
+    False
+    """
+
+    def __init__(
+        self, signals: Iterable[int] = (signal.SIGUSR1, signal.SIGTERM), *, comm: Any = None
+    ) -> None:
+        self._comm, self._signalled = checked_comm(comm), False
+        self._previous = {number: signal.signal(number, self._note) for number in set(signals)}
+
+    def _note(self, *_: Any) -> None:
+        self._signalled = True
+
+    @tracked
+    @arguments_differ
+    def reached(self) -> bool:
+        """Return whether a signal has reached any rank. Collective; all get the same answer."""
+        return bool(self._comm.Allreduce(np.array([self._signalled]), "lor")[0])
+
+    def close(self) -> None:
+        """Give the signals back to their earlier handlers."""
+        while self._previous:
+            number, handler = self._previous.popitem()
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

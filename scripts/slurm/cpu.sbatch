@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# A CPU job that requeues itself until it is done:
+#     sbatch scripts/slurm/cpu.sbatch examples/heat_equation.py --checkpoint heat.ckpt
+# The program uses dndarray.TimeLimit, and exits with 75 once it has saved a checkpoint.
+#SBATCH --job-name=dndarray
+#SBATCH --nodes=2
+#SBATCH --ntasks-per-node=8
+#SBATCH --cpus-per-task=4
+#SBATCH --time=01:00:00
+# Warn the ranks early enough for one step and one checkpoint.
+#SBATCH --signal=USR1@120
+#SBATCH --requeue
+#SBATCH --open-mode=append
+set -uo pipefail
+
+# Load the site's MPI and your environment here, for example:
+#     module load openmpi && source .venv/bin/activate
+
+# SLURM_MPI_TYPE is srun's --mpi: pmi2 for MPICH, pmix for Open MPI, cray_shasta on a Cray.
+export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmi2}
+
+# Some versions of srun do not inherit --cpus-per-task. dndarray sizes its thread pools by it.
+# Without --kill-on-bad-exit, the other ranks would wait for one that has been killed.
+srun --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" --kill-on-bad-exit python "$@"
+status=$?
+
+if ((status == 75)); then scontrol requeue "$SLURM_JOB_ID"; fi
+exit $status
