@@ -99,7 +99,7 @@ def begin_generation(folder: Path) -> Path:
 
 
 def discard(generation: Path) -> None:
-    """Delete the files that a checkpoint consists of, and their directory if nothing else is in it."""
+    """Delete the files of a checkpoint, and their directory if nothing else is in it."""
     with suppress(OSError):
         for file in generation.iterdir():
             if file.name == MANIFEST or _ARRAY_FILE.fullmatch(file.name):

@@ -1,4 +1,4 @@
-"""A checkpoint's values as JSON. What JSON lacks is an object with one key, which names the type."""
+"""A checkpoint's values as JSON. What JSON lacks is an object whose one key names the type."""
 
 import base64
 import io

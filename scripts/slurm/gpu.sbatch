@@ -25,8 +25,8 @@ export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmi2}
 # Cray MPICH takes device memory only with: export MPICH_GPU_SUPPORT_ENABLED=1
 
 # Some versions of srun do not inherit --cpus-per-task. dndarray sizes its thread pools by it.
-# Without --kill-on-bad-exit, the other ranks would wait for one that has been killed.
-srun --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" --kill-on-bad-exit python "$@"
+# --wait ends the step if a rank has been killed. --kill-on-bad-exit could hide the status 75.
+srun --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" --wait=60 python "$@"
 status=$?
 
 if ((status == 75)); then scontrol requeue "$SLURM_JOB_ID"; fi
