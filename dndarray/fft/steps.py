@@ -11,8 +11,11 @@ from communication.buffers import Buffer, dtype_of, empty_beside, is_dense, tens
 
 from ..core import kernels
 
-_BLOCK_ELEMENTS = 2**16
+_BLOCK_ELEMENTS = 2**15
+_TORCH_BLOCK_ELEMENTS = 2**18  # larger, since torch's threads meet at every call
 _NARROWEST_BLOCK = 16
+_SHORTEST_MIRRORED = 128
+_CONFLICTING_STRIDE = 2048  # bytes; at its multiples a column evicts itself from the cache
 
 
 class Step(NamedTuple):
@@ -57,26 +60,34 @@ def _by_torch(piece: Buffer, step: Step) -> Buffer:
 
 
 def _in_blocks(source: np.ndarray, target: np.ndarray, step: Step) -> None:
-    """Transform the middle one of three axes by torch, in dense blocks that fit in the cache."""
+    """Transform the middle one of three axes, in dense blocks that fit in the cache."""
     before, length, after = source.shape
-    width = min(after, max(_NARROWEST_BLOCK, _BLOCK_ELEMENTS // length))
-    height = max(1, _BLOCK_ELEMENTS // (length * width))
-    read, written, step = tensor_view(source), tensor_view(target), step._replace(axis=1)
+    step, is_single = step._replace(axis=1), source.dtype.char in "fF"
+    size = _TORCH_BLOCK_ELEMENTS if is_single else _BLOCK_ELEMENTS
+    width = min(after, max(_NARROWEST_BLOCK, size // length) | 1)  # odd rows do not conflict
+    height = max(1, size // (length * width))
     for i, j in product(range(0, before, height), range(0, after, width)):
         block = slice(i, i + height), slice(None), slice(j, j + width)
-        written[block] = _by_torch(read[block].contiguous(), step)
+        dense = np.ascontiguousarray(source[block])
+        if is_single:
+            target[block] = _by_torch(tensor_view(dense), step).resolve_conj().numpy()
+        else:
+            target[block] = getattr(np.fft, step.kind)(dense, step.n, 1, step.norm)
 
 
-def _torch_is_faster(piece: np.ndarray, step: Step) -> bool:
-    """NumPy wins along the last axis, unless it must first widen real input to complex."""
-    after = math.prod(piece.shape[step.axis + 1 :])
-    is_widened = step.kind in ("fft", "ifft") and piece.dtype.kind == "f"
-    return (
-        piece.size >= _BLOCK_ELEMENTS >= max(step.n, piece.shape[step.axis])
-        and piece.dtype.char in "fdFD"
-        and piece.flags.c_contiguous
-        and (after >= _NARROWEST_BLOCK or (after == 1 and is_widened))
-    )
+def _wants_blocks(piece: np.ndarray, step: Step) -> bool:
+    """Return whether NumPy is slow here: in single precision, or across conflicting rows."""
+    is_large = piece.size >= _BLOCK_ELEMENTS >= max(step.n, piece.shape[step.axis])
+    if not is_large or not piece.flags.c_contiguous:
+        return False
+    return piece.dtype.char in "fF" or piece.strides[step.axis] % _CONFLICTING_STRIDE == 0
+
+
+def _of_real_rows(piece: np.ndarray, result: np.ndarray, step: Step) -> None:
+    """Transform half of the last axis and mirror it. NumPy would widen the input to complex."""
+    half = step.n // 2 + 1
+    np.fft.rfft(piece, step.n, -1, step.norm, result[..., :half])
+    np.conjugate(result[..., step.n - half : 0 : -1], out=result[..., half:])
 
 
 def transform_piece(piece: Buffer, step: Step, overwrite: bool = False) -> Buffer:
@@ -92,9 +103,15 @@ def transform_piece(piece: Buffer, step: Step, overwrite: bool = False) -> Buffe
         return kernels.cast(_by_torch(piece, step).resolve_conj(), dtype)
     fits = overwrite and (piece.shape, given) == (shape, dtype) and is_dense(piece)
     result = piece if fits else empty_beside(piece, shape, dtype)
-    if _torch_is_faster(piece, step):
+    if _wants_blocks(piece, step):
         before = math.prod(shape[:axis])
         _in_blocks(*(x.reshape(before, x.shape[axis], -1) for x in (piece, result)), step)
+    elif (step.kind, axis, given.char) == (
+        "fft",
+        piece.ndim - 1,
+        "d",
+    ) and step.n >= _SHORTEST_MIRRORED:
+        _of_real_rows(piece, result, step)
     else:
         getattr(np.fft, step.kind)(piece, step.n, axis, step.norm, result)
     return result

@@ -2,11 +2,14 @@
 
 from numpy.linalg import LinAlgError
 
+from . import norms, products
 from .conditioning import cond, matrix_rank, pinv
 from .definite import cholesky
 from .eigen import eig, eigh, eigvals, eigvalsh
 from .fitting import lstsq
+from .norms import *
 from .orthogonal import qr
+from .products import *
 from .solve import det, inv, slogdet, solve, tensorinv, tensorsolve
 from .svd import svd, svdvals
 
@@ -30,4 +33,6 @@ __all__ = [
     "svdvals",
     "tensorinv",
     "tensorsolve",
+    *norms.__all__,
+    *products.__all__,
 ]

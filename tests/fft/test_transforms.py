@@ -42,10 +42,12 @@ def test_long_axes_of_any_length(way, small_panels):
 
 
 def test_pieces_larger_than_a_block_of_the_kernel():
-    data = np.random.default_rng(0).random((2, 130 * WORLD.size, 260))
+    data = np.random.default_rng(0).random((2, 70 * WORLD.size, 256))
     for name in "fft2", "rfft2", "irfft2":
-        check_transform(name, "last", data, 1e-15)
-    check_transform("ifftn", "first", data[0].astype("f4"), 1e-7, s=(2**8, 300), axes=(0, 1))
+        check_transform(name, "mesh", data, 1e-15)
+    for n in 200, 257:
+        check_transform("fft", "first", data[0, :5], 1e-15, n=n, norm="ortho")
+    check_transform("ifftn", "first", data.reshape(-1, 256).astype("f4"), 1e-7, s=(2**8, 300), axes=(0, 1))
 
 
 def test_dtypes_are_numpys(small_panels):

@@ -41,7 +41,9 @@ def test_norms_of_no_elements_and_bad_axes():
 def test_dtypes_of_norms_are_numpys():
     for dtype in DTYPES:
         for order in 0, 1, 2, 3, np.inf:
-            check_norm("norm", "first", jumble(5).astype("i2").clip(0).astype(dtype), 1e-2, ord=order)
+            check_norm(
+                "norm", "first", jumble(5).astype("i2").clip(0).astype(dtype), 1e-2, ord=order
+            )
 
 
 def test_the_two_norm_is_one_allreduce():
