@@ -52,7 +52,7 @@ def spread(data, way):
 
 
 def assert_matches(actual, expected, rtol=None, atol=0):
-    """Compare an array, or a tuple or list of them, with NumPy's: exactly, unless ``rtol`` is given."""
+    """Compare an array, or a tuple or list of them, with NumPy's: exactly, or to ``rtol``."""
     __tracebackhide__ = True
     if isinstance(expected, tuple | list):
         assert len(actual) == len(expected)

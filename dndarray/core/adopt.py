@@ -48,7 +48,7 @@ def copied(piece: Buffer, home: Home, order: Order | None = None) -> DNDarray:
 
 
 def shared(piece: Buffer, home: Home) -> DNDarray:
-    """Return the array whose piece here is ``piece`` itself, or a copy if it is on another device."""
+    """Return the array whose piece here is ``piece`` itself, or a copy from another device."""
     if device_of(piece) != home.device or tuple(piece.shape) != home.lshape:
         piece = copied(piece, home)._piece
     elif isinstance(piece, np.ndarray) and not piece.flags.writeable:

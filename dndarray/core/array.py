@@ -140,12 +140,8 @@ class DNDarray(ArrayState):
     __abs__, __invert__ = _unary(np.absolute), _unary(np.invert)
 
     __getitem__, __setitem__ = _method("getitem"), _method("setitem")
-    resplit, resplit_, redistribute = (
-        _method("resplit"),
-        _method("resplit_"),
-        _method("redistribute"),
-    )
-    balance_, numpy, to_device = _method("balance_"), _method("numpy"), _method("to_device")
+    resplit, resplit_ = _method("resplit"), _method("resplit_")
+    redistribute, balance_, numpy = _method("redistribute"), _method("balance_"), _method("numpy")
     item, tolist, fill = _method("item"), _method("tolist"), _method("fill")
     astype, flatten, ravel = _method("astype"), _method("flatten"), _method("ravel")
     squeeze, swapaxes, repeat = _method("squeeze"), _method("swapaxes"), _method("repeat")
@@ -162,6 +158,10 @@ class DNDarray(ArrayState):
     def copy(self, order: str = "C") -> "DNDarray":
         """Return a copy that lies like this array. Local."""
         return operations["copy"](self, order)
+
+    def to_device(self, device: Any, /, *, stream: Any = None) -> "DNDarray":
+        """Return the array on another device, or itself if it is there. Local."""
+        return operations["to_device"](self, device, stream=stream)
 
     def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> "DNDarray":
         """See :func:`dndarray.reshape`."""
@@ -300,8 +300,17 @@ class DNDarray(ArrayState):
             raise ValueError(f"Array API version {api_version!r} is not one of {_API_VERSIONS}")
         return sys.modules["dndarray"]
 
-    def __dlpack__(self, **options: Any) -> Any:
-        return self._exportable().__dlpack__(**options)
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: Any = None,
+        max_version: Any = None,
+        dl_device: Any = None,
+        copy: bool | None = None,
+    ) -> Any:
+        given = {"stream": stream, "max_version": max_version, "dl_device": dl_device, "copy": copy}
+        return self._exportable().__dlpack__(**{k: v for k, v in given.items() if v is not None})
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._piece.__dlpack_device__()

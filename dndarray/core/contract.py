@@ -71,7 +71,7 @@ def _panel(x: DNDarray, axis: int | None, start: int, stop: int) -> DNDarray:
 def contract(
     a: DNDarray, b: DNDarray, dtype: np.dtype, layout: Layout | None = None, defer: bool = False
 ) -> DNDarray:
-    """Return ``a @ b`` for stacks of matrices, in ``layout`` or in the one that follows from theirs.
+    """Return ``a @ b`` for stacks of matrices, in ``layout`` or the one that follows from theirs.
 
     With ``defer``, a sum over ranks that is the last step is left partial.
     """

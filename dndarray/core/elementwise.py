@@ -11,10 +11,10 @@ from ..layout.broadcasting import common_layout, needed
 from ..layout.layout import Layout
 from . import kernels
 from .aliasing import Order
-from .array import DNDarray
+from .array import DNDarray, assemble
 from .convert import WEAK_SCALARS, as_array, as_arrays, as_operands
 from .patches import run_in_patches, wants_patches
-from .pieces import allocate, wrap
+from .pieces import allocate, beside, wrap
 from .remap import aligned_piece, assign
 
 
@@ -56,9 +56,10 @@ def map_elements(function: Callable[..., Any], *values: Any, **options: Any) -> 
     layout = common_layout(tuple(x._home.layout for x in arrays))
     dtype = function(*map(_probe, operands), **options).dtype
     parts = [lined_up(operand, layout) for operand in operands]
-    if not layout.grid.members[arrays[0].comm.rank] or 0 in layout.lshape(arrays[0].comm.rank):
-        return allocate(layout, dtype, arrays[0])
-    return wrap(kernels.call(function, *parts, **options), layout, arrays[0])
+    home, order = beside(arrays[0], layout), _common_order(arrays, layout)
+    if not home.holds:
+        return allocate(layout, dtype, home, order)
+    return wrap(kernels.call(function, *parts, **options), layout, home, order)
 
 
 def _is_factor(value: Any) -> bool:
@@ -72,10 +73,7 @@ def _on_terms(ufunc: np.ufunc, inputs: Sequence[Any]) -> DNDarray | None:
     terms = [value for value in inputs if type(value) is DNDarray and value.layout.partial]
     first = terms[0]
     if ufunc in (np.add, np.subtract):
-        is_linear = len(terms) == 2 and (first._home, first.dtype) == (
-            terms[1]._home,
-            terms[1].dtype,
-        )
+        is_linear = len(terms) == 2 and len({(term._home, term.dtype) for term in terms}) == 1
     elif ufunc is np.multiply:
         is_linear = any(map(_is_factor, inputs))
     elif ufunc is np.divide:
@@ -91,8 +89,10 @@ def _on_terms(ufunc: np.ufunc, inputs: Sequence[Any]) -> DNDarray | None:
     return wrap(kernels.call(ufunc, *parts), first.layout, first)
 
 
-def _refuse_negative_powers(exponent: Any, like: DNDarray) -> None:
+def _refuse_negative_powers(exponent: Any, where: Any, like: DNDarray) -> None:
     """Raise NumPy's error on every rank, and before anything is written."""
+    if where is not True:
+        exponent = map_elements(np.where, where, exponent, 0)
     message = "Integers to negative integer powers are not allowed."
     if type(exponent) is not DNDarray:
         if exponent < 0:
@@ -129,11 +129,44 @@ def _output_layout(given: Sequence[DNDarray], layouts: tuple[Layout, ...]) -> La
     return layout
 
 
+def _quickly(ufunc: np.ufunc, inputs: Sequence[Any], out: Any) -> DNDarray | None:
+    """Call NumPy directly if the operands are scalars and small plain arrays that lie alike."""
+    home, scalar_home, parts = None, None, []
+    for value in inputs:
+        if type(value) is DNDarray:
+            own = value._home
+            if value._view is not None or value._storage is not None:
+                return None
+            if own.is_quick and home in (None, own):
+                home = own
+            elif own.is_scalar:
+                scalar_home = own
+            else:
+                return None
+            parts.append(value._piece)
+        elif type(value) in WEAK_SCALARS:
+            parts.append(value)
+        else:
+            return None
+    if out is not None:
+        if out is not inputs[0] or type(out) is not DNDarray or out._home is not home:
+            return None
+        ufunc(*parts, out=parts[0])
+        return out
+    home = home or scalar_home
+    return None if home is None else assemble(np.asarray(ufunc(*parts)), home)
+
+
 def apply_ufunc(
     ufunc: np.ufunc, *inputs: Any, out: Any = None, where: Any = True, **options: Any
 ) -> Any:
     """Call an elementwise ufunc, with any of its options."""
-    if out is None and where is True and not options:
+    is_plain = where is True and not options
+    # An integer power can fail on some values, which the ranks have to agree on.
+    may_be_quick = is_plain and ufunc.nout == 1 and ufunc is not np.power
+    if may_be_quick and (result := _quickly(ufunc, inputs, out)) is not None:
+        return result
+    if out is None and is_plain:
         is_partial = any(type(value) is DNDarray and value._home.layout.partial for value in inputs)
         if is_partial and (result := _on_terms(ufunc, inputs)) is not None:
             return result
@@ -155,15 +188,9 @@ def apply_ufunc(
         options["where"] = mask
     probed = ufunc(*probes, out=tuple(map(_probe, outputs)), **options)
     dtypes = [probed.dtype] if ufunc.nout == 1 else [each.dtype for each in probed]
-    if (
-        ufunc is np.power
-        and layout.size
-        and ufunc(*probes, dtype=options.get("dtype")).dtype.kind == "i"
-    ):
-        exponent = (
-            operands[1] if where is True else map_elements(np.where, operands[2], operands[1], 0)
-        )
-        _refuse_negative_powers(exponent, like)
+    is_power = ufunc is np.power and layout.size
+    if is_power and ufunc(*probes, dtype=options.get("dtype")).dtype.kind == "i":
+        _refuse_negative_powers(operands[1], operands[2], like)
 
     order = _common_order(arrays, layout)
     results = [

@@ -14,8 +14,6 @@ _LARGEST_QUICK_PIECE = 2**15
 class Home:
     """Shared by the arrays that lie alike, so that comparing two of them is one ``is``."""
 
-    __slots__ = ("box", "comm", "device", "holds", "is_quick", "layout", "lshape", "on_torch")
-
     def __init__(self, layout: Layout, comm: Communicator, device: str) -> None:
         self.layout, self.comm, self.device = layout, comm, device
         self.box, self.lshape = layout.box(comm.rank), layout.lshape(comm.rank)
@@ -24,6 +22,7 @@ class Home:
         # Small host pieces need no pooled buffer, so operators call NumPy on them directly.
         is_small = layout.ndim > 0 and math.prod(self.lshape) <= _LARGEST_QUICK_PIECE
         self.is_quick = is_small and not self.on_torch and not layout.partial
+        self.is_scalar = not layout.ndim and layout.is_replicated and not self.on_torch
 
 
 home_of = lru_cache(maxsize=4096)(Home)

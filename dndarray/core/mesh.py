@@ -65,7 +65,7 @@ class Mesh:
         if min(lengths) < 1:
             axis = int(np.argmin(lengths))
             raise ValueError(
-                f"mesh axis {axis} has size {lengths[axis]} in shape {lengths}; sizes must be positive"
+                f"mesh axis {axis} has size {lengths[axis]} in shape {lengths}; the least is 1"
             )
         labels = None if names is None else (names,) if isinstance(names, str) else tuple(names)
         if labels is not None and not len(set(labels)) == len(labels) == len(lengths):

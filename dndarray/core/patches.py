@@ -1,6 +1,6 @@
 """Run an elementwise kernel on operands that are shifted against the result, without a copy.
 
-In ``u[2:] + u[:-2]`` a rank has nearly all that it needs. The missing rows arrive in a small buffer,
+In ``u[2:] + u[:-2]`` a rank has nearly all that it needs. Missing rows arrive in a small buffer,
 and the kernel runs once on each block in which every operand comes from one place.
 """
 

@@ -58,6 +58,7 @@ def allocate(
     shape = home.lshape if order is None else tuple(home.lshape[axis] for axis in order)
     if dtype not in TORCH_DTYPES:
         raise unsupported(dtype)
+    piece: Buffer
     if home.on_torch:
         piece = torch.empty(shape, dtype=TORCH_DTYPES[dtype], device=home.device)
     else:

@@ -1,4 +1,4 @@
-"""Where a new array goes: the ``split``, ``device`` and ``comm`` arguments of creation functions."""
+"""Where a new array goes: the ``split``, ``device`` and ``comm`` arguments."""
 
 import operator
 from enum import Enum
@@ -30,7 +30,7 @@ Split = int | None | Default
 
 def checked_shape(shape: Any) -> Shape:
     """Return an integer or a sequence of them as a shape."""
-    is_sequence = hasattr(shape, "__len__") and getattr(shape, "ndim", 1)
+    is_sequence = hasattr(shape, "__len__") and getattr(shape, "ndim", None) != 0
     lengths = tuple(map(operator.index, shape)) if is_sequence else (operator.index(shape),)
     if min(lengths, default=0) < 0:
         raise ValueError("negative dimensions are not allowed")
@@ -46,7 +46,8 @@ def checked_split(split: Split, ndim: int) -> int | None:
         return None
     if isinstance(split, bool) or not hasattr(split, "__index__"):
         raise TypeError(
-            f"split must be an axis number or None, but it is {split!r}; for several axes, use a Mesh"
+            f"split must be an axis number or None, but it is {split!r}; "
+            "for several axes, use a Mesh"
         )
     return normalize_axis_index(operator.index(split), ndim, "split")
 

@@ -23,7 +23,7 @@ from .pieces import beside, checked_dtype, wrap
 from .remap import deliver, resolved
 
 Axes = tuple[int, ...]
-NO_VALUE: Any = np._NoValue  # type: ignore[attr-defined]
+NO_VALUE: Any = np._NoValue
 
 
 def reduced_axes(axis: Any, ndim: int) -> Axes:
@@ -39,7 +39,7 @@ def reduced_axes(axis: Any, ndim: int) -> Axes:
     return tuple(sorted(normalize_axis_tuple(axis, ndim)))
 
 
-def neutral(ufunc: np.ufunc, dtype: np.dtype) -> np.generic:
+def neutral(ufunc: np.ufunc, dtype: np.dtype) -> Any:
     """Return the value that stands in for an empty piece."""
     if ufunc.identity is not None:
         return np.array(ufunc.identity).astype(dtype)[()]

@@ -61,13 +61,14 @@ def product_layout(a: Layout, b: Layout) -> Layout:
         lead = lead.on(other.grid)
     other = other.on(lead.grid)
     grid, outer = lead.grid, [axis for axis in range(len(space)) if axis != len(space) + K]
-    cuts, orders = [(0, n) for n in shape], [()] * len(shape)
+    cuts: list[tuple[int, ...]] = [(0, n) for n in shape]
+    orders: list[tuple[int, ...]] = [()] * len(shape)
     used: set[int] = set()
     for operand in (lead, other):
         for i, axis in enumerate(outer):
             order = operand.orders[axis]
             if operand.grid is grid and order and not orders[i] and used.isdisjoint(order):
-                cuts[i], orders[i] = operand.cuts[axis], order  # type: ignore[call-overload]
+                cuts[i], orders[i] = operand.cuts[axis], order
                 used.update(order)
     m, k, n = space[M:]
     is_small = np.prod(shape, dtype=float) <= _SMALL_RESULT and k > 2 * min(m, n)
@@ -75,8 +76,8 @@ def product_layout(a: Layout, b: Layout) -> Layout:
     long_axes = [axis for axis in (-2, -1) if shape[axis] > 1]
     for g in [g for g in dict.fromkeys(inner) if g not in used and long_axes and not is_small]:
         axis = max(long_axes, key=lambda i: not orders[i] and shape[i] >= grid.shape[g])
-        orders[axis] += (g,)  # type: ignore[assignment]
-        cuts[axis] = arranged(shape, grid, tuple(orders)).cuts[axis]  # type: ignore[call-overload]
+        orders[axis] += (g,)
+        cuts[axis] = arranged(shape, grid, tuple(orders)).cuts[axis]
     return Layout(tuple(cuts), grid, tuple(orders))
 
 

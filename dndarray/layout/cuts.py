@@ -26,6 +26,15 @@ def even_cuts(length: int, levels: Sequence[int]) -> Cuts:
     return cuts_of(sizes)
 
 
+def chunk_cuts(length: int, levels: Sequence[int]) -> Cuts:
+    """Return nested cuts as ``torch.chunk`` makes them: 5 over 4 is 2, 2, 1, 0."""
+    sizes = [length]
+    for parts in levels:
+        fulls = [(size, -(-size // parts)) for size in sizes]
+        sizes = [min(full, max(size - i * full, 0)) for size, full in fulls for i in range(parts)]
+    return cuts_of(sizes)
+
+
 def owner(cuts: Sequence[int], index: int) -> int:
     """Return the piece that holds ``index``."""
     # Empty pieces repeat a cut; searching from the right skips to the real owner.

@@ -173,7 +173,7 @@ class Layout:
         """Return where the elements at ``index`` of ``axis`` lie, without that axis."""
         grid = self.grid.restricted(self.orders[axis], owner(self.cuts[axis], index))
         cuts, orders = (each[:axis] + each[axis + 1 :] for each in (self.cuts, self.orders))
-        return Layout(cuts, grid, orders, self.partial)  # type: ignore[arg-type]
+        return Layout(cuts, grid, orders, self.partial)
 
     def projected(
         self, axes: Sequence[int | None], shape: Shape | None = None, summed: bool = False

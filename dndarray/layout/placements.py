@@ -11,6 +11,13 @@ from .grid import Grid
 from .layout import Layout, Shape
 
 
+def _make_plain(shard: "Shard | StridedShard") -> None:
+    """Store Python's integers and tuples, so that placements compare and hash by value."""
+    object.__setattr__(shard, "axis", operator.index(shard.axis))
+    if shard.sizes is not None:
+        object.__setattr__(shard, "sizes", tuple(map(operator.index, shard.sizes)))
+
+
 @dataclass(frozen=True)
 class Replicate:
     """The ranks along this mesh axis hold the same values."""
@@ -33,9 +40,7 @@ class Shard:
     sizes: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "axis", operator.index(self.axis))
-        if self.sizes is not None:
-            object.__setattr__(self, "sizes", tuple(map(operator.index, self.sizes)))
+        _make_plain(self)
 
     def __repr__(self) -> str:
         return f"Shard({self.axis}{'' if self.sizes is None else f', sizes={self.sizes}'})"
@@ -52,7 +57,8 @@ class StridedShard:
     split_factor: int
     sizes: tuple[int, ...] | None = field(default=None, kw_only=True)
 
-    __post_init__ = Shard.__post_init__
+    def __post_init__(self) -> None:
+        _make_plain(self)
 
     def __repr__(self) -> str:
         sizes = "" if self.sizes is None else f", sizes={self.sizes}"

@@ -125,7 +125,7 @@ def route(source: Layout, target: Layout) -> Route:
 def plan_gather(
     source: Layout, members: np.ndarray, whole: np.ndarray, replica: int
 ) -> list[tuple[int, Box]]:
-    """Return the box that each of ``members`` adds to the box ``whole``, by its place among them."""
+    """Return the box that each of ``members`` adds to the box ``whole``, by its place in them."""
     senders = replica_choice(source)[members] == replica
     return _by_rank(overlaps(whole, source.bounds[members]), whole, senders)
 

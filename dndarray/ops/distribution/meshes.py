@@ -86,7 +86,8 @@ def _fitted_layout(
     ndim = len(shapes[first] or ())
     if odd := [rank for rank in grid.ranks.ravel().tolist() if len(shapes[rank] or ()) != ndim]:
         raise ValueError(
-            f"rank {first} has a piece of shape {shapes[first]}, but rank {odd[0]} one of {shapes[odd[0]]}"
+            f"rank {first} has a piece of shape {shapes[first]}, but rank {odd[0]} one of "
+            f"{shapes[odd[0]]}"
         )
     orders = shard_orders(placements, grid, ndim)
     # Each axis takes its cuts from the ranks along the first edge of the mesh.
@@ -104,12 +105,20 @@ def _fitted_layout(
                 f"{rank} has shape {shapes[rank]}, but its neighbours need {layout.lshape(rank)}, "
                 f"which differs on axis {axis}"
             )
-    if any(getattr(placement, "sizes", None) for placement in placements):
-        if placed_layout(layout.shape, grid, placements) is not layout:
-            raise ValueError(
-                f"the pieces are cut at {cuts}, which is not what {list(placements)} says"
-            )
+    has_sizes = any(getattr(placement, "sizes", None) for placement in placements)
+    if has_sizes and placed_layout(layout.shape, grid, placements) is not layout:
+        raise ValueError(f"the pieces are cut at {cuts}, which is not what {list(placements)} says")
     return layout
+
+
+def common_kind(by_rank: Sequence[Sequence[tuple[np.dtype, str]]]) -> tuple[np.dtype, str]:
+    """Return the one (dtype, kind of device) among those that each rank's pieces have."""
+    kinds = {kind: rank for rank, listed in reversed(list(enumerate(by_rank))) for kind in listed}
+    if len(kinds) > 1:
+        found = sorted((rank, f"{dtype} on {device}") for (dtype, device), rank in kinds.items())
+        listed = " and ".join(f"rank {rank} has {kind}" for rank, kind in found)
+        raise ValueError(f"the pieces must have one dtype and one kind of device, but {listed}")
+    return next(iter(kinds))
 
 
 @operation
@@ -131,14 +140,8 @@ def from_local(
         else (tuple(data.shape), dtype_of(data), device_of(data).partition(":")[0])
     )
     everyones = comm.allgather(mine)
-    kinds = {each[1:]: rank for rank, each in enumerate(everyones) if each}
-    if len(kinds) > 1:
-        listed = " and ".join(
-            f"rank {rank} has {dtype} on {device}" for (dtype, device), rank in kinds.items()
-        )
-        raise TypeError(f"the pieces must have one dtype and one kind of device, but {listed}")
+    dtype, device = common_kind([[each[1:]] if each else [] for each in everyones])
     layout = _fitted_layout([each and each[0] for each in everyones], grid, placements)
-    ((dtype, device),) = kinds
     home = home_of(layout, comm, device_name(device) if data is None else device_of(data))
     data = np.zeros(home.lshape, dtype) if data is None else data
     x = copied(data, home) if copy else shared(data, home)

@@ -17,7 +17,7 @@ __all__ = ["balance", "get_default_split", "resplit", "set_default_split"]
 
 
 def split_target(x: DNDarray, axis: int | None) -> Layout:
-    """Return the layout of ``x`` resplit along ``axis``. Pieces that already fit keep their cuts."""
+    """Return the layout of ``x`` resplit along ``axis``. Pieces that fit keep their cuts."""
     layout = x._home.layout
     axis = checked_split(axis, layout.ndim)
     if axis is not None and layout.split == axis:
