@@ -38,7 +38,7 @@ def test_every_placement_goes_there_and_back(dt, shape):
             assert back.placements == placements
 
 
-def test_a_plain_split_becomes_a_shard(dt):
+def test_a_split_in_another_rank_order_than_torchs(dt):
     tensor = dnd.to_dtensor(dnd.array(ramp(5, 3), split=0).T)
     np.testing.assert_array_equal(tensor.full_tensor().numpy(), ramp(5, 3).T)
 
@@ -48,7 +48,9 @@ def test_torchs_own_tensors_arrive(dt):
 
     mesh, data = dt.init_device_mesh("cpu", (2, 2)), ramp(5, 3)
     for first in dt.Shard(0), dt.Shard(1), _StridedShard(0, split_factor=2):
-        tensor = dt.distribute_tensor(torch.tensor(data), mesh, [first, dt.Shard(0)])
+        tensor = dt.distribute_tensor(torch.tensor(data), mesh).redistribute(
+            mesh, [first, dt.Shard(0)]
+        )
         assert_array_equal(dnd.from_dtensor(tensor), data)
     piece = torch.tensor([WORLD.rank])
     largest = dt.DTensor.from_local(piece, mesh, [dt.Partial("max")] * 2)

@@ -35,7 +35,24 @@ def _torch_ranks(comm: Communicator) -> list[int]:
     return comm.allgather(torch.distributed.get_rank())
 
 
+def _ascends(ranks: np.ndarray) -> bool:
+    """Torch's collectives join pieces in rank order, whatever order its mesh lists."""
+    return all((np.diff(ranks, axis=axis) > 0).all() for axis in range(ranks.ndim))
+
+
+def _grid_for_torch(grid: Grid, torch_ranks: list[int]) -> Grid:
+    if _ascends(np.array(torch_ranks)[grid.ranks]):
+        return grid
+    ordered = sorted(grid.ranks.flat, key=torch_ranks.__getitem__)
+    return Grid(np.reshape(ordered, grid.shape), grid.world, grid.names)
+
+
 def _our_ranks(device_mesh: Any, torch_ranks: list[int]) -> np.ndarray:
+    if not _ascends(device_mesh.mesh.numpy()):
+        raise ValueError(
+            f"the ranks of a DeviceMesh must ascend along each axis, or torch joins its pieces in "
+            f"another order than it cuts them, but they are {device_mesh.mesh.tolist()}"
+        )
     ours = {theirs: rank for rank, theirs in enumerate(torch_ranks)}
     listed = device_mesh.mesh.ravel().tolist()
     if missing := [rank for rank in listed if rank not in ours]:
@@ -50,9 +67,8 @@ def _device_mesh(grid: Grid, torch_ranks: tuple[int, ...], device: str, world: A
     return torch.distributed.device_mesh.DeviceMesh(device, ranks, mesh_dim_names=grid.names)
 
 
-def _chunked(layout: Layout) -> Layout:
-    """Return the nearest layout that a DTensor can have."""
-    grid = layout.grid
+def _chunked(layout: Layout, grid: Grid) -> Layout:
+    """Return the nearest layout on ``grid`` that a DTensor can have."""
     # An uneven strided shard of torch's may be several stripes, so those lose their order.
     orders = tuple(
         tuple(sorted(order)) if length % grid.count(order) else order
@@ -115,14 +131,16 @@ def from_dtensor(tensor: Any, *, comm: Communicator | None = None) -> DNDarray:
 def to_dtensor(x: DNDarray, device_mesh: Any = None) -> Any:
     """Return the array as a DTensor with the same placements. Collective.
 
-    The two share memory if the pieces are cut as ``torch.chunk`` cuts; otherwise the slices that
-    change their owner travel. ``device_mesh`` is an existing mesh of the same ranks to use.
+    The two share memory if the pieces are cut as ``torch.chunk`` cuts, on a mesh whose ranks
+    ascend; otherwise the slices that change their owner travel. ``device_mesh``
+    is an existing mesh of the same ranks to use.
     """
     import torch.distributed.tensor as dt
     from torch.distributed.tensor.placement_types import _StridedShard
 
     x = as_array(x, partial=True)
-    torch_ranks, grid = _torch_ranks(x.comm), x.layout.grid
+    torch_ranks = _torch_ranks(x.comm)
+    grid = _grid_for_torch(x.layout.grid, torch_ranks)
     if device_mesh is None:
         device = x.device.partition(":")[0]
         device_mesh = _device_mesh(grid, tuple(torch_ranks), device, torch.distributed.group.WORLD)
@@ -131,7 +149,7 @@ def to_dtensor(x: DNDarray, device_mesh: Any = None) -> Any:
             f"the array lies on ranks {grid.ranks.tolist()}, but device_mesh on {ranks.tolist()}. "
             "Use redistribute() first."
         )
-    layout = _chunked(x.layout)
+    layout = _chunked(x.layout, grid)
     placements: list[Any] = []
     for ours in placements_of(arranged(x.shape, grid, layout.orders, layout.partial)):
         if isinstance(ours, StridedShard):
