@@ -204,7 +204,7 @@ def mirrored(x: DNDarray, axes: Sequence[int]) -> DNDarray:
     cuts = list(layout.cuts)
     for axis in axes:
         cuts[axis] = tuple(x.shape[axis] - cut for cut in reversed(cuts[axis]))
-    ranks = np.flip(grid.ranks, [g for axis in axes for g in layout.orders[axis]])
+    ranks = np.flip(grid.ranks, tuple(g for axis in axes for g in layout.orders[axis]))
     turned = Layout(tuple(cuts), Grid(ranks, grid.world, grid.names), layout.orders, layout.partial)
     return borrowed(kernels.call(np.flip, x._piece, tuple(axes)), turned, x)
 

@@ -155,7 +155,7 @@ def map_pieces(
     [0, 3, 3, 3, 0]
     """
     arguments = [x, *more]
-    places = [i for i, value in enumerate(arguments) if not i or getattr(value, "ndim", 0)]
+    places = [i for i, value in enumerate(arguments) if not i or getattr(value, "shape", None)]
     arrays = _in_one_shape(as_arrays(*(arguments[i] for i in places)))
     x = min(arrays, key=lambda each: each.layout.is_replicated)
     layout, rank = x.layout, x.comm.rank
