@@ -1,6 +1,7 @@
 """What must happen before anything imports the ``communication`` package."""
 
 import importlib.util
+import sys
 from pathlib import Path
 
 
@@ -15,4 +16,14 @@ def _refuse_shadowing() -> None:
         )
 
 
+def _explain_to_doctor() -> None:
+    """Let ``python -m dndarray doctor`` report what stops the import, without a traceback."""
+    if sys.orig_argv[-3:] == ["-m", "dndarray", "doctor"]:
+        try:
+            importlib.import_module("communication")
+        except (ImportError, RuntimeError, ValueError) as error:
+            raise SystemExit(f"dndarray cannot start.\nProblem: {error}") from None
+
+
 _refuse_shadowing()
+_explain_to_doctor()
