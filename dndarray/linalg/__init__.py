@@ -2,14 +2,24 @@
 
 from numpy.linalg import LinAlgError
 
-from . import norms, products
 from .conditioning import cond, matrix_rank, pinv
 from .definite import cholesky
 from .eigen import eig, eigh, eigvals, eigvalsh
 from .fitting import lstsq
-from .norms import *
+from .norms import matrix_norm, norm, vector_norm
 from .orthogonal import qr
-from .products import *
+from .products import (
+    cross,
+    diagonal,
+    matmul,
+    matrix_power,
+    matrix_transpose,
+    multi_dot,
+    outer,
+    tensordot,
+    trace,
+    vecdot,
+)
 from .solve import det, inv, slogdet, solve, tensorinv, tensorsolve
 from .svd import svd, svdvals
 
@@ -17,22 +27,33 @@ __all__ = [
     "LinAlgError",
     "cholesky",
     "cond",
+    "cross",
     "det",
+    "diagonal",
     "eig",
     "eigh",
     "eigvals",
     "eigvalsh",
     "inv",
     "lstsq",
+    "matmul",
+    "matrix_norm",
+    "matrix_power",
     "matrix_rank",
+    "matrix_transpose",
+    "multi_dot",
+    "norm",
+    "outer",
     "pinv",
     "qr",
     "slogdet",
     "solve",
     "svd",
     "svdvals",
+    "tensordot",
     "tensorinv",
     "tensorsolve",
-    *norms.__all__,
-    *products.__all__,
+    "trace",
+    "vecdot",
+    "vector_norm",
 ]

@@ -12,6 +12,7 @@ from ..core.pieces import allocate
 from ..ops.elementwise.choosing import where
 from .checks import real_dtype, require_matrices, require_square, result_dtype, working_dtype
 from .dispatch import Part, matrixwise, placed
+from .norms import matrix_norm
 from .solve import inv
 from .svd import svd, svdvals
 
@@ -74,7 +75,7 @@ def _by_inverse(a: DNDarray, p: Any) -> Any:
         inverse = inv(a)
     except LinAlgError:
         return np.nan
-    return np.linalg.matrix_norm(a, ord=p) * np.linalg.matrix_norm(inverse, ord=p)
+    return matrix_norm(a, ord=p) * matrix_norm(inverse, ord=p)
 
 
 @operation
