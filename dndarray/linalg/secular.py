@@ -55,8 +55,8 @@ def _offsets(
         is_trusted &= step < _INTERPOLATED_STEPS or step % 2 == 1
         noise = _EPSILON * (1 + push - pull + now * (slopes[0] + slopes[1]))
         is_open = (abs(value) > noise) & (bracket[1] - bracket[0] > 2 * _EPSILON * now)
-        fallback = (bracket[0] + bracket[1]) / 2 if step < _INTERPOLATED_STEPS else None
-        guess = np.where(is_trusted, guess, _between(*bracket) if fallback is None else fallback)
+        middle = (bracket[0] + bracket[1]) / 2 if step < _INTERPOLATED_STEPS else _between(*bracket)
+        guess = np.where(is_trusted, guess, middle)
         active = active[is_open]
         t[active] = guess[is_open]
         if not len(active):

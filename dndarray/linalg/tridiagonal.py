@@ -5,11 +5,12 @@ multiplies those entries by a matrix that follows from a few vectors, so only ve
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from communication import Communicator
+from communication import Communicator, pool
 
 from .checks import block_width, largest_block
 from .secular import RankOneUpdate
@@ -64,23 +65,25 @@ def _deflate(poles: np.ndarray, z: np.ndarray, entries: np.ndarray) -> np.ndarra
     return np.array(coupled, np.intp)
 
 
-def _mix(
+def _mixed(
     update: RankOneUpdate,
     wanted: np.ndarray,
     halves: list[np.ndarray],
-    result: np.ndarray,
-    places: np.ndarray,
+    coupled: np.ndarray,
     ranks: int,
-) -> None:
-    """Write the wanted vectors of the update, in terms of the old ones, to rows of ``result``."""
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield batches of the wanted new vectors: which they are, and their entries.
+
+    They are combinations of the ``coupled`` old vectors, whose entries are in two ``halves``.
+    """
     # An old vector is zero in one half, unless deflation has rotated it.
-    used = [np.flatnonzero(half.any(axis=1)) for half in halves]
-    halves = [half[rows] for half, rows in zip(halves, used, strict=True)]
-    width = block_width(len(update.values), ranks, _REAL, _WIDTH)
+    used = [np.flatnonzero(half.any(axis=1)[coupled]) for half in halves]
+    terms = [(rows, half[coupled[rows]]) for half, rows in zip(halves, used, strict=True)]
+    width = block_width(len(coupled), ranks, _REAL, _WIDTH)
     for start in range(0, len(wanted), width):
-        vectors = update.vectors(wanted[start : start + width])
-        mixed = [vectors.take(rows, 1) @ half for half, rows in zip(halves, used, strict=True)]
-        result[places[start : start + width]] = np.hstack(mixed)
+        batch = wanted[start : start + width]
+        vectors = update.vectors(batch)
+        yield coupled[batch], np.hstack([vectors.take(rows, 1) @ old for rows, old in terms])
 
 
 def _merge(
@@ -99,18 +102,19 @@ def _merge(
     if len(coupled):
         update = RankOneUpdate(poles[coupled], z[coupled], comm)
         poles[coupled] = update.values
-    order = np.argsort(poles, kind="stable")
-    result = entries[order[skipped:]]
+    places = np.argsort(np.argsort(poles, kind="stable")) - skipped
+    result = pool.empty((len(poles) - skipped, entries.shape[1]), _REAL)
+    deflated = np.setdiff1d(np.flatnonzero(places >= 0), coupled)
+    result[places[deflated]] = entries[deflated]
     if len(coupled):
-        places = np.argsort(order)[coupled] - skipped
-        wanted = np.flatnonzero(places >= 0)
-        halves = [entries[coupled, :border], entries[coupled, border:]]
-        _mix(update, wanted, halves, result, places[wanted], comm.size)
+        wanted, halves = np.flatnonzero(places[coupled] >= 0), np.hsplit(entries, [border])
+        for which, mixed in _mixed(update, wanted, halves, coupled, comm.size):
+            result[places[which]] = mixed
         # The ends steer the next merge, so all ranks need the same bits.
         ends = np.ascontiguousarray(result[:, [0, -1]])
         comm.Bcast(ends)
         result[:, [0, -1]] = ends
-    return Spectrum(scale * poles[order[skipped:]], result)
+    return Spectrum(scale * np.sort(poles)[skipped:], result)
 
 
 def _divide(

@@ -17,6 +17,7 @@ from ..core.array import DNDarray
 from ..core.pieces import wrap
 from ..core.remap import aligned, replicated
 from ..layout.layout import Layout
+from .dense import triangular_factor
 
 _CACHED_ELEMENTS = 2**16
 
@@ -37,7 +38,7 @@ def _compress_locally(rows: np.ndarray, kept: int, dtype: np.dtype, expands: boo
     bases, triangles = [], [rows[:kept]]
     for start in range(kept, m, height):
         block = rows[start : start + height].astype(dtype, copy=False)
-        basis, triangle = np.linalg.qr(block) if expands else (None, np.linalg.qr(block, "r"))
+        basis, triangle = np.linalg.qr(block) if expands else (None, triangular_factor(block))
         bases.append(basis)
         triangles.append(triangle)
     inner = _compress_locally(np.concatenate(triangles), kept, dtype, expands)
