@@ -21,6 +21,7 @@ def test_questions_about_dtypes_and_shapes_take_arrays_and_are_local():
         assert np.common_type(x) is np.float32 and np.min_scalar_type(dnd.array(300)) == "uint16"
         assert (np.shape(x), np.ndim(x), np.size(x), np.size(x, -1)) == ((5, 2), 2, 10, 2)
         assert dnd.isscalar(dnd.array(1)) and not dnd.isscalar(x) and dnd.iterable(x)
+        assert isinstance(x, dnd.ndarray) and dnd.isfortran(x.T) and not dnd.isfortran(x)
         assert np.isrealobj(x) and np.iscomplexobj(x * 1j)
     assert not t.agreements
 

@@ -73,7 +73,7 @@ def test_ordered_folds_with_options(way):
 def test_reduceat(way):
     data = jumble(7, 4, dtype="int8")
     for indices in ([0, 2, 3], [3, 1, 1, 0], [], [7], [-1], [0.5], [[0]]):
-        for name, axis in [("add", 0), ("minimum", 1), ("subtract", 0)]:
+        for name, axis in [("add", 0), ("minimum", 1), ("gcd", 0), ("subtract", 0)]:
             check(
                 lambda xp, a, n=name, i=indices, k=axis: getattr(xp, n).reduceat(a, i, k), way, data
             )

@@ -12,12 +12,14 @@ _FROM_NUMPY = """
     complex128 byte short intc int_ long longlong intp ubyte ushort uintc uint ulong ulonglong uintp
     half single double csingle cdouble generic number integer signedinteger unsignedinteger inexact
     floating complexfloating dtype isdtype issubdtype promote_types errstate geterr seterr
-    e euler_gamma inf nan newaxis pi True_ False_ exceptions
+    e euler_gamma inf nan newaxis pi True_ False_ exceptions s_ index_exp ndindex
 """.split()  # noqa: SIM905
 globals().update({name: getattr(np, name) for name in _FROM_NUMPY})
 
-__all__ = ["can_cast", "common_type", "finfo", "iinfo", "min_scalar_type", "result_type"]
+__all__ = ["can_cast", "common_type", "finfo", "iinfo", "min_scalar_type", "ndarray", "result_type"]
 __all__ += _FROM_NUMPY
+
+ndarray = DNDarray
 
 
 def _dtype_of(value: Any) -> Any:

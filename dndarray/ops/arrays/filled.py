@@ -14,6 +14,7 @@ from ...core.operation import operation
 from ...core.pieces import allocate, checked_dtype
 from ...core.placing import DEFAULT, Split, checked_order, checked_shape, new_home
 from ...layout.layout import Layout, Shape
+from .inspection import isfortran
 
 __all__ = ["empty", "empty_like", "full", "full_like", "ones", "ones_like", "zeros", "zeros_like"]
 
@@ -100,7 +101,7 @@ def order_like(x: DNDarray, order: str | None, ndim: int) -> Order | None:
     if order in (None, "K", "k"):
         return x._order if ndim == x.ndim else None
     if order in ("A", "a"):
-        order = "F" if x.flags.f_contiguous and not x.flags.c_contiguous else "C"
+        order = "F" if isfortran(x) else "C"
     return checked_order(order, ndim)
 
 

@@ -1,18 +1,14 @@
 """What the namespace supports, as the Array API standard asks, and simple facts about values."""
 
-import math
 from typing import Any
 
 import numpy as np
 import torch
 
 from ...core.array import DNDarray
-from ...core.convert import as_array, holds_arrays
 from ...core.devices import device_name
-from ...core.reduce import reduced_axes
 
-__all__ = ["__array_api_version__", "__array_namespace_info__", "isscalar", "iterable"]
-__all__ += ["ndim", "shape", "size"]
+__all__ = ["__array_api_version__", "__array_namespace_info__", "isfortran", "isscalar", "iterable"]
 
 __array_api_version__ = "2025.12"
 _NUMPY = np.__array_namespace_info__()
@@ -54,19 +50,6 @@ def iterable(y: Any) -> bool:
     return y.ndim > 0 if isinstance(y, DNDarray) else np.iterable(y)
 
 
-def shape(a: Any) -> tuple[int, ...]:
-    """Return the global shape."""
-    if isinstance(a, DNDarray):
-        return a.shape
-    return as_array(a).shape if holds_arrays(a) else np.shape(a)
-
-
-def ndim(a: Any) -> int:
-    """Return the number of axes."""
-    return len(shape(a))
-
-
-def size(a: Any, axis: Any = None) -> int:
-    """Return the global number of elements, in all or along some axes."""
-    lengths = shape(a)
-    return math.prod(lengths[each] for each in reduced_axes(axis, len(lengths)))
+def isfortran(a: DNDarray) -> bool:
+    """Return whether the array is in Fortran order and not in C order. Local."""
+    return a.flags.f_contiguous and not a.flags.c_contiguous

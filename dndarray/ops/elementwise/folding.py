@@ -14,7 +14,7 @@ from ...core.array import DNDarray
 from ...core.convert import as_array, as_arrays
 from ...core.exchange import combine_in_group
 from ...core.pieces import allocate, build, checked_dtype, wrap, writing
-from ...core.reduce import NO_VALUE, is_reorderable, neutral, reduce_ufunc, reduced_axes
+from ...core.reduce import NO_VALUE, is_reorderable, reduce_ufunc, reduced_axes
 from ...core.remap import aligned, deliver, moved, replicated, resolved, whole_along
 from ...core.scan import scan
 from ...core.views import broadcast_view, slab
@@ -133,8 +133,9 @@ def _segment_terms(
     held = np.flatnonzero(bounds[:, 0] < bounds[:, 1])
     # One more slice lets a segment stop at the end; the gaps between segments are dropped.
     padded = np.concatenate([x._host, x._host[(*before, slice(1))]], axis)
-    folds = ufunc.reduceat(padded, bounds[held].ravel(), axis, terms.dtype)
-    terms[(*before, held)] = folds[(*before, slice(None, None, 2))]
+    folds = ufunc.reduceat(padded, bounds[held].ravel(), axis, terms["fold"].dtype)
+    terms["fold"][(*before, held)] = folds[(*before, slice(None, None, 2))]
+    terms["is_held"][(*before, held)] = True
 
 
 def _segments_across_ranks(
@@ -146,11 +147,19 @@ def _segments_across_ranks(
             "elements matters. Use resplit(None) first"
         )
     layout = x.layout.reduced([axis], keepdims=True).with_cuts(axis, (0, len(starts)))
-    terms = np.full(layout.lshape(x.comm.rank), neutral(ufunc, dtype))
+    # No filler would do for a missing part: even gcd(0, a) and hypot(0, a) drop the sign of a.
+    terms = np.zeros(layout.lshape(x.comm.rank), [("fold", dtype), ("is_held", bool)])
     if x._home.holds:
         _segment_terms(ufunc, x, starts, axis, terms)
-    combine_in_group(terms, layout, x.layout.orders[axis], ufunc, x.comm)
-    return wrap(terms, layout, x)
+
+    def join_segments(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+        joined = np.where(earlier["is_held"], earlier, later)
+        both = earlier["is_held"] & later["is_held"]
+        ufunc(earlier["fold"], later["fold"], out=joined["fold"], where=both)
+        return joined
+
+    combine_in_group(terms, layout, x.layout.orders[axis], join_segments, x.comm)
+    return wrap(terms["fold"].copy(), layout, x)
 
 
 def reduceat(
