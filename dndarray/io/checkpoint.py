@@ -156,4 +156,4 @@ def load_checkpoint(
             home = home_of(_layout(described, stored.shape, comm.size), comm, where)
             return read_stored(stored, lambda _: home)
 
-    return {name: decode(value, restore) for name, value in content["state"].items()}
+    return {name: decode(value, restore, comm) for name, value in content["state"].items()}

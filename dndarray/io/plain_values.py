@@ -8,10 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .. import random
+from communication import MPI_WORLD, Communicator
+
 from ..core.array import DNDarray
+from ..random import Generator
 
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
+_GENERATORS = {Generator: "generator", np.random.Generator: "numpy_generator"}
 _EXACT_INTEGERS = 2**53  # other readers of JSON round larger ones
 _DEEPEST = 64
 
@@ -26,18 +29,12 @@ def _unpack(text: str) -> np.ndarray:
     return np.load(io.BytesIO(base64.b64decode(text)), allow_pickle=False)
 
 
-def _numpy_generator(state: dict, seeds: dict | None) -> np.random.Generator:
+def _bit_generator(state: dict, seeds: dict | None) -> Any:
     if state["bit_generator"] not in _BIT_GENERATORS:
         raise ValueError(f"unknown bit generator {state['bit_generator']!r}")
     bits = getattr(np.random, state["bit_generator"])(np.random.SeedSequence(**seeds or {}))
     bits.state = state
-    return np.random.Generator(bits)
-
-
-def _generator(state: dict) -> "random.Generator":
-    generator = random.default_rng(0)
-    generator.state = state
-    return generator
+    return bits
 
 
 _SINGLE: dict[str, Callable[[Any], Any]] = {
@@ -51,8 +48,7 @@ _COMPOSITE: dict[str, Callable[[list], Any]] = {
     "tuple": tuple,
     "dict": dict,
     "complex": lambda parts: complex(*parts),
-    "generator": lambda parts: _generator(*parts),
-    "numpy_generator": lambda parts: _numpy_generator(*parts),
+    "numpy_generator": lambda parts: np.random.Generator(_bit_generator(*parts)),
 }
 
 
@@ -63,11 +59,9 @@ def _taken_apart(value: Any) -> tuple[str, Any] | None:
         return "tuple", value
     if kind is complex:
         return "complex", (value.real, value.imag)
-    if kind is random.Generator:
-        return "generator", (value.state,)
-    if kind is np.random.Generator and type(value.bit_generator).__name__ in _BIT_GENERATORS:
-        bits = value.bit_generator
-        return "numpy_generator", (bits.state, getattr(bits.seed_seq, "state", None))
+    if kind in _GENERATORS and type(bits := value.bit_generator).__name__ in _BIT_GENERATORS:
+        # The seeds decide what spawn() gives.
+        return _GENERATORS[kind], (bits.state, getattr(bits.seed_seq, "state", None))
     return None
 
 
@@ -105,13 +99,18 @@ def encode(value: Any, where: str, describe: Callable[[DNDarray], dict], depth: 
     )
 
 
-def decode(node: Any, restore: Callable[[dict], DNDarray]) -> Any:
+def decode(node: Any, restore: Callable[[dict], DNDarray], comm: Communicator) -> Any:
     """Undo :func:`encode`; ``restore`` makes an array from its description."""
     if isinstance(node, list):
-        return [decode(part, restore) for part in node]
+        return [decode(part, restore, comm) for part in node]
     if not isinstance(node, dict):
         return node
     ((tag, content),) = node.items()
     if tag == "array":
         return restore(content)
-    return _SINGLE[tag](content) if tag in _SINGLE else _COMPOSITE[tag](decode(content, restore))
+    if tag in _SINGLE:
+        return _SINGLE[tag](content)
+    parts = decode(content, restore, comm)
+    if tag == "generator":
+        return Generator(_bit_generator(*parts), None if comm is MPI_WORLD else comm)
+    return _COMPOSITE[tag](parts)

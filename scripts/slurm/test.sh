@@ -1,0 +1,128 @@
+#!/usr/bin/env bash
+# Run dndarray under a real Slurm: one node, in a scratch directory, on a private loopback.
+#     apt-get install --no-install-recommends slurmctld slurmd slurm-client munge iproute2
+#     sudo scripts/slurm/test.sh
+# VENV is the environment, by default .venv; SLURM_MPI_TYPE is the --mpi= value, by default pmi2.
+set -euo pipefail
+
+# srun listens on every interface, whatever the configuration. In this namespace there is only one.
+if [[ ${1:-} != --inside ]]; then
+    for program in slurmctld slurmd sbatch munged ip unshare; do
+        command -v $program >/dev/null || { sed -n 2,5p "$0" >&2 && exit 1; }
+    done
+    exec unshare --net --uts "$BASH" "$0" --inside
+fi
+ip link set lo up
+hostname localhost
+
+source "$(dirname "$0")/../environment.sh"
+[[ -x $VENV/bin/python ]] || set_up examples
+WORK=$(mktemp -d)
+export PATH=$VENV/bin:$PATH SLURM_CONF=$WORK/slurm.conf SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmi2}
+unset OMP_NUM_THREADS MKL_NUM_THREADS OPENBLAS_NUM_THREADS DNDARRAY_THREADS
+cd "$WORK"
+daemons=()
+
+clean_up() {
+    local status=$? i
+    set +e
+    if ((status)); then tail -n 25 ./*.log >&2; fi
+    if ((${#daemons[@]} == 3)); then
+        timeout 10 scancel --partition=test
+        wait_until 20 "the queue to drain" queue_is_empty
+    fi
+    for ((i = ${#daemons[@]} - 1; i >= 0; i--)); do kill "${daemons[i]}" && wait "${daemons[i]}"; done
+    rm -rf "$WORK"
+    exit $status
+}
+trap clean_up EXIT
+
+# wait_until SECONDS WHAT COMMAND...
+wait_until() {
+    local deadline=$((SECONDS + $1))
+    until "${@:3}" 2>/dev/null; do
+        if ((SECONDS > deadline)); then echo "Gave up waiting for $2." >&2 && return 1; fi
+        sleep 0.2
+    done
+}
+queue_is_empty() { [[ -z $(squeue --noheader) ]]; }
+node_is_idle() { [[ $(sinfo --noheader --format=%T) == idle ]]; }
+job_is() { [[ $(squeue --noheader --states=all --job "$job" --format=%T) == "$1" ]]; }
+
+start_slurm() {
+    cat >"$SLURM_CONF" <<CONF
+ClusterName=dndarray
+SlurmctldHost=localhost(127.0.0.1)
+SlurmUser=root
+AuthInfo=socket=$WORK/munge.socket,cred_expire=5
+StateSaveLocation=$WORK/state
+SlurmdSpoolDir=$WORK/spool
+SlurmctldPidFile=$WORK/slurmctld.pid
+SlurmdPidFile=$WORK/slurmd.pid
+MailProg=/bin/true
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SchedulerParameters=sched_interval=1
+SlurmdParameters=config_overrides
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=4
+PartitionName=test Nodes=localhost Default=YES
+CONF
+    mkdir state spool
+    chmod 711 .
+    mungekey --create --keyfile="$WORK/munge.key"
+    munged --foreground --key-file="$WORK/munge.key" --socket="$WORK/munge.socket" \
+        --pid-file="$WORK/munged.pid" --seed-file="$WORK/munged.seed" >munged.log 2>&1 &
+    daemons+=($!)
+    wait_until 10 munged test -S munge.socket
+    slurmctld -D >slurmctld.log 2>&1 &
+    daemons+=($!)
+    slurmd -D -N localhost >slurmd.log 2>&1 &
+    daemons+=($!)
+    wait_until 60 "the node" node_is_idle
+}
+
+try_launch_protocols() {
+    local protocol outcome
+    for protocol in pmi2 pmix none; do
+        outcome=works
+        timeout -k 5 90 srun --mpi=$protocol --ntasks=2 --kill-on-bad-exit \
+            python -m dndarray doctor >"doctor-$protocol.log" 2>&1 || outcome=fails
+        if grep -q "a world of one rank" "doctor-$protocol.log"; then outcome="is refused"; fi
+        echo "srun --mpi=$protocol $outcome"
+    done
+    cat "doctor-$SLURM_MPI_TYPE.log"
+    grep -q "^Ranks  *2 on 1 node" "doctor-$SLURM_MPI_TYPE.log"
+}
+
+check_threads() {
+    srun --ntasks=1 --cpus-per-task=1 python -m dndarray doctor >threads.log 2>&1
+    grep -q "torch 1, BLAS 1" threads.log
+    echo "A task with one CPU of $(nproc) runs one thread."
+}
+
+interrupt_and_resume() {
+    local example=("$ROOT/examples/heat_equation.py" --size=128 --steps=4000 --picture=)
+    job=$(sbatch --parsable --nodes=1 --ntasks-per-node=2 --cpus-per-task=1 --output=job.log \
+        "$ROOT/scripts/slurm/cpu.sbatch" "${example[@]}" --checkpoint=heat.ckpt --every=200 \
+        --output=resumed.npy)
+    wait_until 120 "a first checkpoint" test -e heat.ckpt/dndarray-checkpoint.json
+    scancel --signal=USR1 "$job" # as --signal does before the time limit
+    wait_until 60 "the job to requeue itself" job_is PENDING
+    scontrol update JobId="$job" NumTasks=3 NumCPUs=3 TasksPerNode=3 StartTime=now
+    wait_until 300 "the job to end" queue_is_empty
+    job_is COMPLETED
+    grep -aoE "(Starting|Interrupted|Resuming|After) .*" job.log
+    grep -aq "Resuming at step .* on 3 ranks" job.log
+
+    python "${example[@]}" --output=straight.npy >straight.log 2>&1
+    cmp straight.npy resumed.npy
+    echo "The field has the same bits as that of one rank without interruption."
+}
+
+start_slurm
+srun --version
+try_launch_protocols
+check_threads
+interrupt_and_resume
