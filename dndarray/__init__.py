@@ -8,7 +8,7 @@ import pkgutil
 
 from communication import MPI_SELF, MPI_WORLD, Communicator, MismatchError, Trace
 
-from . import fft, io, linalg, ops, random
+from . import fft, io, lib, linalg, ops, random, testing
 from .core.array import DNDarray
 from .core.mesh import Mesh
 from .core.operation import defer_reductions
@@ -16,6 +16,7 @@ from .core.threads import size_thread_pools as _size_thread_pools
 from .io import *
 from .layout.layout import Layout
 from .layout.placements import Partial, Replicate, Shard, StridedShard
+from .linalg.fitting import polyfit
 
 __version__ = "0.1.0"
 
@@ -34,8 +35,11 @@ __all__ = [
     "Trace",
     "defer_reductions",
     "fft",
+    "lib",
     "linalg",
+    "polyfit",
     "random",
+    "testing",
     *io.__all__,
 ]
 
@@ -44,7 +48,5 @@ for _found in pkgutil.walk_packages(ops.__path__, "dndarray.ops."):
     for _name in getattr(_family, "__all__", ()):
         globals()[_name] = getattr(_family, _name)
         __all__.append(_name)
-
-from . import testing
 
 _size_thread_pools()
