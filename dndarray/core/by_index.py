@@ -6,7 +6,7 @@ of axes that takes their place in the selection. What one index picks is a *row*
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -24,7 +24,7 @@ from .reshape import reshaped
 from .route import Route, picked_rows, pieces_of
 
 # Changes a host piece at a NumPy key, given the values; ``operator.setitem`` is one.
-Update = Callable[[np.ndarray, tuple, np.ndarray], None]
+Update = Callable[[Any, Any, Any], None]
 Indices = Sequence[DNDarray]
 
 _INDEX_BYTES = 8
@@ -51,7 +51,7 @@ def _axes_of(x: DNDarray, axis: int, count: int) -> _Axes:
 
 def picked(piece: Buffer, axis: int, indices: Sequence[np.ndarray]) -> Buffer:
     """Return a piece of either kind at host indices, which are in range and not negative."""
-    key = (slice(None),) * axis
+    key: Any = (slice(None),) * axis
     if isinstance(piece, torch.Tensor):
         return piece[(*key, *(torch.tensor(np.array(i), device=piece.device) for i in indices))]
     if len(indices) == 1 and not axis:
@@ -213,8 +213,10 @@ def _update_own_rows(
     with writing(x) as piece:
         if not piece.size:
             return
-        local, data = [unshared(index, piece) for index in local], unshared(data, piece)
-        key = (slice(None),) * len(axes.before)
+        # NumPy follows the memory order of the indices, which would change which repeat wins.
+        local = [unshared(np.ascontiguousarray(index), piece) for index in local]
+        data = unshared(data, piece)
+        key: Any = (slice(None),) * len(axes.before)
         if all(x.layout.parts(a) == 1 for a in axes.indexed):
             return update(piece, (*key, *local), data)
         boxes, is_own = [x._home.box[a] for a in axes.indexed], np.ones(block, bool)

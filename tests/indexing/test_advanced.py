@@ -5,7 +5,6 @@ import pytest
 from spreading import DTYPES, WAYS, WORLD, assert_matches, check, jumble, ramp, spread
 
 import dndarray as dnd
-from dndarray.core.operation import operations
 
 S = np.s_
 DATA = ramp(5, 4, 6)
@@ -72,13 +71,19 @@ def test_ufunc_at_applies_every_repeat_in_order(way):
     for number, key in enumerate([*KEYS[:9:2], MASK, S[1:, ::-1], S[1, 2, 3]]):
         x, expected = spread(DATA, way), DATA.copy()
         values, index = ramp(*DATA[key].shape), spread_key(key, other_way(way, number))
-        operations["ufunc_at"](np.copysign, x, index, spread(values % 3 - 1, way))
+        np.copysign.at(x, index, spread(values % 3 - 1, way))
         np.copysign.at(expected, key, values % 3 - 1)
-        operations["ufunc_at"](np.add, x, index, 2)
+        np.add.at(x, index, 2)
         np.add.at(expected, key, 2)
-        operations["ufunc_at"](np.negative, x, index)
+        np.negative.at(x, index)
         np.negative.at(expected, key)
         assert_matches(x, expected)
+
+
+def test_ufunc_at_broadcasts_values_over_a_vector(way):
+    x = spread(np.zeros(3), way)
+    np.add.at(x, spread([[0, 1], [2, 2]], way), np.array([1.0, 10.0]))
+    assert x.tolist() == [1, 10, 11]
 
 
 def test_every_dtype_travels():

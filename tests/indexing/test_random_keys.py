@@ -5,8 +5,6 @@ import pytest
 from random_layouts import random_array, random_shape
 from spreading import assert_matches, ramp
 
-from dndarray.core.operation import operations
-
 TRIALS = 25
 
 
@@ -59,6 +57,6 @@ def test_reads_and_writes_match_numpy(seed, small_panels):
         x[ours] = random_array(rng, values)
         data[key] = values
         assert_matches(x, data)
-        operations["ufunc_at"](np.subtract, x, ours, random_array(rng, values))
+        np.subtract.at(x, ours, random_array(rng, values))
         np.subtract.at(data, key, np.broadcast_to(values, np.shape(expected)).copy())
         assert_matches(x, data)

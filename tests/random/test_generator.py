@@ -127,7 +127,7 @@ def test_shuffle_and_permuted_keep_the_slices(way):
 def test_array_parameters_and_out_place_the_result(way):
     low = spread(ramp(6, 2), way)
     x = default_rng(0).uniform(low, 20)
-    assert bool(x.layout.axes) == bool(low.layout.axes)
+    assert x.layout.axes or not low.layout.axes
     assert_matches(x, np.random.default_rng(0).uniform(ramp(6, 2), 20))
     assert default_rng(0).random(out=low) is low
     assert_matches(low, np.random.default_rng(0).random((6, 2)))

@@ -91,7 +91,8 @@ def subscript(x: DNDarray, items: Sequence[Any]) -> Subscript:
     stand_ins = [each for item in items for each in _basic_stand_ins(item)]
     key, turned = ascending(basic_key(stand_ins, x.shape))
     skipped = x.ndim - sum(_width(item) for item in items if item is not ...)
-    arrays, origins, indexed, places = [], [], [], []
+    arrays, origins, places = [], [], []
+    indexed: list[int] = []
     source_axis = view_axis = 0
     for place, item in enumerate(items):
         width = skipped if item is ... else _width(item)

@@ -29,7 +29,7 @@ def _selection(x: DNDarray, axes: range, mask: DNDarray, count: int) -> Layout:
     if not mask.layout.is_everywhere or x.layout.is_everywhere:
         return counted_layout(layout, axis, count, x.comm)
     flags = mask._host
-    counts = (np.count_nonzero(flags[start:stop]) for start, stop in pairwise(layout.cuts[axis]))
+    counts = (int(np.count_nonzero(flags[a:b])) for a, b in pairwise(layout.cuts[axis]))
     return layout.with_cuts(axis, cuts_of(counts))
 
 
@@ -57,7 +57,7 @@ def read_masked(x: DNDarray, axis: int, mask: DNDarray) -> DNDarray:
 
 
 def _assign_where(piece: np.ndarray, axes: range, flags: np.ndarray, data: np.ndarray) -> None:
-    before = [slice(None)] * axes.start
+    before: Any = [slice(None)] * axes.start
     if len(axes) == 1 or piece.flags.c_contiguous:
         piece.reshape(_merged(piece.shape, axes))[(*before, np.flatnonzero(flags))] = data
     else:
@@ -76,7 +76,7 @@ def write_masked(x: DNDarray, axis: int, mask: DNDarray, values: DNDarray) -> bo
         places: list[Any] = [*range(axis), None, *range(axes.stop, x.ndim)]
         layout = x.layout.projected(places)
     else:
-        layout = _selection(x, axes, mask, np.count_nonzero(flags))
+        layout = _selection(x, axes, mask, int(np.count_nonzero(flags)))
     values = value_for(values, layout.shape, x)
     wanted = needed(layout, values.shape)
     data = aligned(values, wanted)._host

@@ -105,9 +105,12 @@ def ufunc_at(ufunc: np.ufunc, a: DNDarray, indices: Any, b: Any = None) -> None:
     values = as_array(False if b is None else b, a)
 
     def update(piece: np.ndarray, key: Any, data: np.ndarray) -> None:
+        if piece.ndim == 1 and data.ndim:  # NumPy's quick loop reads past values that broadcast
+            key, data = (key[0].ravel(),), np.broadcast_to(data, key[0].shape).ravel()
         ufunc.at(piece, key, *(() if b is None else (data,)))
 
-    update(np.empty(0, a.dtype), [], np.empty(0, values.dtype))  # NumPy's errors, on all ranks
+    # With no elements, NumPy raises its errors about dtypes on all ranks.
+    update(np.empty(0, a.dtype), (np.empty(0, int),), np.empty(0, values.dtype))
     items = as_items(indices)
     key = subscript(a, [True, *items] if all(map(is_basic, items)) else items)
     arrays, shape = integer_indices(key)
