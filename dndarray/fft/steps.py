@@ -2,7 +2,7 @@
 
 import math
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -24,7 +24,7 @@ class Step(NamedTuple):
     kind: str
     axis: int
     n: int
-    norm: str = "backward"
+    norm: Any = "backward"
 
     @property
     def is_inverse(self) -> bool:
@@ -103,14 +103,12 @@ def transform_piece(piece: Buffer, step: Step, overwrite: bool = False) -> Buffe
         return kernels.cast(_by_torch(piece, step).resolve_conj(), dtype)
     fits = overwrite and (piece.shape, given) == (shape, dtype) and is_dense(piece)
     result = piece if fits else empty_beside(piece, shape, dtype)
+    has_long_rows = axis == piece.ndim - 1 and step.n >= _SHORTEST_MIRRORED
     if _wants_blocks(piece, step):
         before = math.prod(shape[:axis])
-        _in_blocks(*(x.reshape(before, x.shape[axis], -1) for x in (piece, result)), step)
-    elif (step.kind, axis, given.char) == (
-        "fft",
-        piece.ndim - 1,
-        "d",
-    ) and step.n >= _SHORTEST_MIRRORED:
+        source, target = (x.reshape(before, x.shape[axis], -1) for x in (piece, result))
+        _in_blocks(source, target, step)
+    elif step.kind == "fft" and given == np.float64 and has_long_rows:
         _of_real_rows(piece, result, step)
     else:
         getattr(np.fft, step.kind)(piece, step.n, axis, step.norm, result)

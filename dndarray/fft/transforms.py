@@ -46,7 +46,7 @@ def _checked_norm(norm: Any) -> str:
     return norm or "backward"
 
 
-def _run(x: DNDarray, calls: Sequence[tuple[str, Any, Any]], norm: Any, out: Any) -> DNDarray:
+def _run(x: DNDarray, calls: Sequence[tuple], norm: Any, out: Any) -> DNDarray:
     """Check the (kind, n, axis) of each one-dimensional transform, and then run them all."""
     steps, shape = [], list(x.shape)
     for kind, n, axis in calls:

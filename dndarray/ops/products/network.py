@@ -85,7 +85,7 @@ def _pairs(
     # Sets of integers, unlike sets of letters, have one order on all ranks, and so have ties.
     sets: Any = [frozenset(labels) for labels in inputs]
     sizes: Any = {label: max(length, 1) for label, length in lengths}
-    return get_path_fn(search)(sets, frozenset(output), sizes, None)  # type: ignore[arg-type]
+    return get_path_fn(search)(sets, frozenset(output), sizes, None)
 
 
 def _contracted(

@@ -117,7 +117,7 @@ def cross(
         axisa = axisb = axisc = axis
     a = moveaxis(a, normalize_axis_index(axisa, a.ndim, "axisa"), -1)
     b = moveaxis(b, normalize_axis_index(axisb, b.ndim, "axisb"), -1)
-    probe = np.cross(*(np.empty((0, x.shape[-1]), x.dtype) for x in (a, b)))
+    probe = np.cross(np.empty((0, a.shape[-1]), a.dtype), np.empty((0, b.shape[-1]), b.dtype))
     stack = common_layout((_stack_layout(a), _stack_layout(b)))
     axisc = normalize_axis_index(axisc, stack.ndim + 1, "axisc") if probe.ndim == 2 else -1
     wanted = [_with_components(needed(stack, x.shape[:-1]), x.shape[-1]) for x in (a, b)]
