@@ -43,8 +43,9 @@ def with_matrices(layout: Layout, core: Shape) -> Layout:
 
 
 def is_about_a_share(wanted: Layout, held: Layout) -> bool:
-    """Return whether the pieces of ``wanted`` are little larger than even ones of ``held``."""
-    return 2 * wanted.largest_piece <= 3 * held.balanced().largest_piece
+    """Return whether ``wanted`` has no more replicas than ``held``, and not much larger pieces."""
+    adds_replicas = wanted.grid.count(wanted.replica_axes) > held.grid.count(held.replica_axes)
+    return not adds_replicas and 2 * wanted.largest_piece <= 3 * held.balanced().largest_piece
 
 
 def agreed(x: DNDarray, work: Layout) -> AbstractContextManager:

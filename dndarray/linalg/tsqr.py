@@ -19,7 +19,7 @@ from ..core.remap import aligned, replicated
 from ..layout.layout import Layout
 from .dense import triangular_factor
 
-_CACHED_ELEMENTS = 2**16
+_CACHED_ELEMENTS = 2**17
 
 
 class Compressed(NamedTuple):
