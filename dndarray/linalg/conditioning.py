@@ -9,6 +9,7 @@ from ..core.array import DNDarray
 from ..core.convert import as_array
 from ..core.operation import operation
 from ..core.pieces import allocate
+from ..core.reduce import NO_VALUE
 from ..ops.elementwise.choosing import where
 from .checks import real_dtype, require_matrices, require_square, result_dtype, working_dtype
 from .dispatch import Part, matrixwise, placed
@@ -17,8 +18,6 @@ from .solve import inv
 from .svd import svd, svdvals
 
 __all__ = ["cond", "matrix_rank", "pinv"]
-
-_NOT_GIVEN: Any = np._NoValue  # type: ignore[attr-defined]
 
 
 def _per_matrix(tolerance: Any, a: DNDarray) -> DNDarray:
@@ -50,16 +49,16 @@ def matrix_rank(A: Any, tol: Any = None, hermitian: bool = False, *, rtol: Any =
 
 
 @operation
-def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _NOT_GIVEN) -> DNDarray:
+def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = NO_VALUE) -> DNDarray:
     """Return the pseudo-inverse, laid out like the transpose of ``a``, by :func:`svd`."""
     a = as_array(a)
-    if rcond is not None and rtol is not _NOT_GIVEN:
+    if rcond is not None and rtol is not NO_VALUE:
         raise ValueError("`rtol` and `rcond` can't be both set.")
     m, n = require_matrices(a)
     if rtol is None:
         rcond = max(m, n) * np.finfo(a.dtype).eps
     elif rcond is None:
-        rcond = 1e-15 if rtol is _NOT_GIVEN else rtol
+        rcond = 1e-15 if rtol is NO_VALUE else rtol
     if not a.size:
         return allocate(a.mT.layout, a.dtype if 0 in (m, n) else result_dtype(a), a)
     u, values, vh = svd(a, full_matrices=False, hermitian=hermitian)
@@ -84,11 +83,12 @@ def cond(x: Any, p: Any = None) -> DNDarray:
     x = as_array(x)
     if 0 in x.shape[-2:]:
         raise LinAlgError("cond is not defined on empty arrays")
-    require_matrices(x) if p in (None, 2, -2) else require_square(x)
+    is_spectral = p in (None, 2, -2)
+    (require_matrices if is_spectral else require_square)(x)
     np.linalg.cond(np.eye(1), p)  # raises for an unknown norm
 
     def distributed(a: DNDarray) -> Any:
-        if p in (None, 2, -2):
+        if is_spectral:
             values = svdvals(a).numpy()
             ratio = values[-1] / values[0] if p == -2 else values[0] / values[-1]
         else:

@@ -37,7 +37,7 @@ def _from_lower_triangle(a: DNDarray, rows: Rows) -> np.ndarray:
     """Return this rank's rows of the Hermitian matrix that the lower triangle of ``a`` defines."""
     piece = rows.copy_of(a, working_dtype(a))
     own = rows.layout(len(a)).box(a.comm.rank)[0]
-    is_above = ~np.tri(*piece.shape, own.start, dtype=bool)
+    is_above = ~np.tri(len(piece), len(a), own.start, dtype=bool)
     np.conjugate(rows.piece_of(a.T), out=piece, where=is_above, dtype=piece.dtype)
     np.fill_diagonal(piece[:, own], piece[:, own].diagonal().real)
     return piece

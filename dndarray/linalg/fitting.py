@@ -82,7 +82,7 @@ def _by_qr(a: DNDarray, b: DNDarray, rcond: float) -> Fit:
     if not (values > _cutoff(values, rcond)).all():
         return _by_svd(r, c, rcond)
     rest = rotated[rows.before(n) :]
-    residuals = a.comm.Allreduce(np.vecdot(rest, rest, axis=0).real) if m > n else np.empty(0)
+    residuals = a.comm.Allreduce(np.vecdot(rest.T, rest.T).real) if m > n else np.empty(0)
     return solve(r, c), residuals, n, values
 
 
@@ -124,9 +124,10 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> tuple[DNDarray, DNDarray, DNDarr
     rcond = np.finfo(np.float64).eps * max(a.shape) if rcond is None else rcond
     x, *others = _fit(a, columns, float(rcond))
     x = placed(x, _solution_layout(a, columns, dtype), dtype, a)
+    dtypes = real_dtype(dtype), np.dtype(np.int32), real_dtype(dtype)
     residuals, rank, values = (
-        placed(part, split_layout(np.shape(part), None, a.comm.size), np.dtype(kind), a)
-        for part, kind in zip(others, (real_dtype(dtype), np.int32, real_dtype(dtype)), strict=True)
+        placed(part, split_layout(np.shape(part), None, a.comm.size), kind, a)
+        for part, kind in zip(others, dtypes, strict=True)
     )
     return x[:, 0].copy() if b.ndim == 1 else x, residuals, rank, values
 

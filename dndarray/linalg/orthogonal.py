@@ -9,6 +9,7 @@ from ..core.convert import as_array
 from ..core.operation import operation
 from ..core.pieces import wrap
 from ..core.remap import assign, moved
+from ..layout.layout import Shape
 from .checks import largest_block, require_matrices, result_dtype, working_dtype
 from .dispatch import Part, matrixwise
 from .reflectors import triangularise
@@ -88,10 +89,10 @@ def qr(a: Any, mode: str = "reduced") -> Any:
     a = as_array(a)
     (m, n), dtype = require_matrices(a), result_dtype(a)
     k = m if mode == "complete" else min(m, n)
-    shapes = {"r": [(k, n)], "raw": [(m, n), (k,)]}.get(mode, [(m, k), (k, n)])
+    shapes: dict[str, list[Shape]] = {"r": [(k, n)], "raw": [(m, n), (k,)]}
     factors = matrixwise(
         a,
-        [Part(shape, dtype) for shape in shapes],
+        [Part(shape, dtype) for shape in shapes.get(mode, [(m, k), (k, n)])],
         lambda stack: _whole(stack, mode),
         lambda matrix: (_tall if m >= n else _wide)(matrix, mode),
     )

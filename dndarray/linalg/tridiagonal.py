@@ -77,7 +77,7 @@ def _mixed(
     They are combinations of the ``coupled`` old vectors, whose entries are in two ``halves``.
     """
     # An old vector is zero in one half, unless deflation has rotated it.
-    used = [np.flatnonzero(half.any(axis=1)[coupled]) for half in halves]
+    used = [np.flatnonzero(np.take(half.any(axis=1), coupled)) for half in halves]
     terms = [(rows, half[coupled[rows]]) for half, rows in zip(halves, used, strict=True)]
     width = block_width(len(coupled), ranks, _REAL, _WIDTH)
     for start in range(0, len(wanted), width):
@@ -86,15 +86,18 @@ def _mixed(
         yield coupled[batch], np.hstack([vectors.take(rows, 1) @ old for rows, old in terms])
 
 
-def _merge(
-    upper: Spectrum, lower: Spectrum, link: float, skipped: int, comm: Communicator
-) -> Spectrum:
-    """Join two halves that ``link`` couples; the first ``skipped`` eigenpairs are left out."""
+def _merge(halves: list[Spectrum], link: float, skipped: int, comm: Communicator) -> Spectrum:
+    """Join two halves that ``link`` couples; the first ``skipped`` eigenpairs are left out.
+
+    The list is emptied, which frees the halves before the result needs its memory.
+    """
+    lower, upper = halves.pop(), halves.pop()
     poles = np.concatenate([upper.values, lower.values])
     z = np.concatenate([upper.entries[:, -1], math.copysign(1, link) * lower.entries[:, 0]])
     border, count = upper.entries.shape[1] - 1, len(upper.values)
     entries = np.zeros((len(poles), border + lower.entries.shape[1] - 1))
     entries[:count, :border], entries[count:, border:] = upper.entries[:, :-1], lower.entries[:, 1:]
+    del upper, lower
     scale = math.ldexp(1, math.frexp(max(abs(poles).max(), abs(link)))[1] - 1)
     poles /= scale
     z *= math.sqrt(abs(link) / scale)
@@ -107,8 +110,8 @@ def _merge(
     deflated = np.setdiff1d(np.flatnonzero(places >= 0), coupled)
     result[places[deflated]] = entries[deflated]
     if len(coupled):
-        wanted, halves = np.flatnonzero(places[coupled] >= 0), np.hsplit(entries, [border])
-        for which, mixed in _mixed(update, wanted, halves, coupled, comm.size):
+        wanted, sides = np.flatnonzero(places[coupled] >= 0), np.hsplit(entries, [border])
+        for which, mixed in _mixed(update, wanted, sides, coupled, comm.size):
             result[places[which]] = mixed
         # The ends steer the next merge, so all ranks need the same bits.
         ends = np.ascontiguousarray(result[:, [0, -1]])
@@ -126,9 +129,11 @@ def _divide(
     half = len(diagonal) // 2
     link, torn = float(beside[half - 1]), diagonal.copy()
     torn[half - 1 : half + 1] -= abs(link)
-    upper = _divide(torn[:half], beside[: half - 1], kept[kept < half], comm)
-    lower = _divide(torn[half:], beside[half:], kept[kept >= half] - half, comm)
-    return _merge(upper, lower, link, skipped, comm)
+    halves = [
+        _divide(torn[:half], beside[: half - 1], kept[kept < half], comm),
+        _divide(torn[half:], beside[half:], kept[kept >= half] - half, comm),
+    ]
+    return _merge(halves, link, skipped, comm)
 
 
 def eigenpairs(

@@ -38,8 +38,11 @@ def _compress_locally(rows: np.ndarray, kept: int, dtype: np.dtype, expands: boo
     bases, triangles = [], [rows[:kept]]
     for start in range(kept, m, height):
         block = rows[start : start + height].astype(dtype, copy=False)
-        basis, triangle = np.linalg.qr(block) if expands else (None, triangular_factor(block))
-        bases.append(basis)
+        if expands:
+            basis, triangle = np.linalg.qr(block)
+            bases.append(basis)
+        else:
+            triangle = triangular_factor(block)
         triangles.append(triangle)
     inner = _compress_locally(np.concatenate(triangles), kept, dtype, expands)
 
