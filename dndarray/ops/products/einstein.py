@@ -19,7 +19,7 @@ __all__ = ["einsum", "einsum_path"]
 
 def _places(arguments: Sequence[Any]) -> slice:
     """Return where the operands are, among the subscripts."""
-    if not arguments:
+    if len(arguments) < 2:
         raise ValueError("must specify the subscripts and at least one operand")
     is_text = isinstance(arguments[0], str | bytes)
     return slice(1, None) if is_text else slice(0, len(arguments) // 2 * 2, 2)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...core import kernels
 from ...core.array import DNDarray
@@ -58,19 +58,23 @@ def vecdot(
     /,
     out: Any = None,
     *,
-    axis: int = -1,
     keepdims: bool = False,
     dtype: Any = None,
     casting: Any = "same_kind",
+    axis: Any = None,
+    axes: Any = None,
 ) -> DNDarray:
     """Return the sum of ``conj(x1) * x2`` along ``axis``: one Allreduce if that axis is split."""
-    a, b, dtype = _operands(np.vecdot, x1, x2, dtype, casting, axis=axis)
-    left, right = (_stacked(moveaxis(x, axis, -1), _SUMMED) for x in (a.conj(), b))
+    named = {name: v for name, v in (("axis", axis), ("axes", axes)) if v is not None}
+    a, b, dtype = _operands(np.vecdot, x1, x2, dtype, casting, keepdims=bool(keepdims), **named)
+    in_a, in_b, in_result = (*(axes or [-1 if axis is None else axis] * 3), -1)[:3]
+    left = _stacked(moveaxis(a.conj(), in_a, -1), _SUMMED)
+    right = _stacked(moveaxis(b, in_b, -1), _SUMMED)
     result = _product("vecdot", left, right, dtype, None if keepdims else out, casting)
     if not keepdims:
         return result
     shape = list(result.shape)
-    shape.insert(normalize_axis_index(axis, result.ndim + 1), 1)
+    shape.insert(normalize_axis_tuple(in_result, result.ndim + 1)[0], 1)
     return deliver(reshaped(result, tuple(shape), copy=True), _only(out), casting)
 
 
