@@ -1,7 +1,10 @@
 """What HDF5, netCDF and Zarr have in common: named arrays, chunks and names of axes."""
 
 import operator
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +14,17 @@ from .tiles import tile_shape
 
 _CHUNK_BYTES = 2**22
 _LISTED_NAMES = 12
+
+
+@contextmanager
+def write_errors() -> Iterator[None]:
+    """Raise as OSError what HDF5 and netCDF report, even for a full disk, as RuntimeError."""
+    try:
+        yield
+    except RuntimeError as error:
+        if number := re.search(r"errno = (\d+)", str(error)):
+            raise OSError(int(number[1]), os.strerror(int(number[1]))) from error
+        raise OSError(f"the file could not be written: {error}") from error
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -89,7 +89,10 @@ class Dialect:
     def _hint(self, text: str) -> str:
         if re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", text):
             return "; if that is a decimal comma, pass decimal=','"
-        if found := re.search(r"[\d.]\s*?([;\t|, ])\s*[-+.\d]", text):
+        found = re.search(r"[\d.]\s*?([;\t|, ])\s*[-+.\d]", text)
+        if found and self.width > 1:
+            return "; if it has a thousands separator, take that out"
+        if found:
             return f"; if {found[1]!r} separates the columns, pass delimiter={found[1]!r}"
         return "; pass skiprows= or header=True for a heading, or usecols= to leave out a column"
 

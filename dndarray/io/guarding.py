@@ -5,6 +5,7 @@ import importlib
 import os
 import secrets
 import shutil
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -14,6 +15,8 @@ from typing import TypeVar, cast
 from communication import Communicator
 
 T = TypeVar("T")
+
+_SLOW_TO_FREE = 2**26  # bytes
 
 
 def library(name: str, extra: str) -> ModuleType:
@@ -108,6 +111,19 @@ def _begin(path: Path) -> Path:
     return draft
 
 
+def _publish(draft: Path, path: Path) -> None:
+    old = None
+    with suppress(FileNotFoundError):
+        shutil.copymode(path, draft)
+        if path.stat().st_size > _SLOW_TO_FREE and os.access(path, os.R_OK):
+            old = os.open(path, os.O_RDONLY)
+    try:
+        os.replace(draft, path)
+    finally:
+        if old is not None:  # its last close frees the old file, for which no rank need wait
+            threading.Thread(target=os.close, args=(old,)).start()
+
+
 @contextmanager
 def replacing(path: Path, comm: Communicator) -> Iterator[Path]:
     """Give all ranks an empty file, which takes the place of ``path`` if none of them fails."""
@@ -117,9 +133,7 @@ def replacing(path: Path, comm: Communicator) -> Iterator[Path]:
         yield draft
         with comm.together():
             if comm.rank == 0:
-                if path.exists():
-                    shutil.copymode(path, draft)
-                os.replace(draft, path)
+                _publish(draft, path)
     except BaseException:
         with suppress(OSError):
             draft.unlink()

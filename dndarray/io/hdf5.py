@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..core.array import DNDarray
-from .containers import checked_chunks, checked_name, no_such_array, only_name
+from .containers import checked_chunks, checked_name, no_such_array, only_name, write_errors
 from .dense import copy_bytes, write_dense
 from .guarding import library, on_first_rank, replacing
 from .reading import Stored, slices_of
@@ -61,6 +61,8 @@ def _copy_others(path: Path, draft: Path, name: str) -> None:
     """Copy the file, but for the bytes of the dataset that is about to be replaced."""
     h5py, start, stop = _h5py(), 0, 0
     with h5py.File(path, "r") as file:
+        if file.mode != "r":
+            raise OSError(f"{path} is open for writing elsewhere in this program; close it first")
         _check_links(file, path, name)
         old = file.get(name)
         is_own = old is not None and isinstance(file.get(name, getlink=True), h5py.HardLink)
@@ -84,6 +86,7 @@ def _remove(file: Any, name: str) -> None:
         del file[name]
 
 
+@write_errors()
 def _create(path: Path, draft: Path, name: str, x: DNDarray, storage: dict) -> int | None:
     """Make the dataset in the draft, and return where its bytes start if they are contiguous."""
     h5py, is_new = _h5py(), not path.exists() or not path.stat().st_size
@@ -103,7 +106,8 @@ def _create(path: Path, draft: Path, name: str, x: DNDarray, storage: dict) -> i
 
 @contextmanager
 def _open_to_write(draft: Path, name: str) -> Iterator[Any]:
-    with _h5py().File(draft, "r+") as file:
+    # HDF5 crashes later if the disk fills up while it closes a dataset with cached chunks.
+    with write_errors(), _h5py().File(draft, "r+", rdcc_nbytes=0) as file:
         yield file[name]
 
 

@@ -11,7 +11,14 @@ import numpy as np
 
 from ..core.array import DNDarray
 from ..layout.layout import Shape
-from .containers import checked_chunks, checked_dims, checked_name, no_such_array, only_name
+from .containers import (
+    checked_chunks,
+    checked_dims,
+    checked_name,
+    no_such_array,
+    only_name,
+    write_errors,
+)
 from .dense import write_dense
 from .guarding import library, on_first_rank, replacing
 from .netcdf_copy import copy_without, variables_of
@@ -131,6 +138,7 @@ def _offset(draft: Path, name: str) -> int:
         return file.get(f"{folder}/_nc4_non_coord_{leaf}", file.get(name)).id.get_offset()
 
 
+@write_errors()
 def _create(
     path: Path, draft: Path, name: str, x: DNDarray, dims: Sequence[str] | None, storage: dict
 ) -> int | None:
@@ -157,7 +165,7 @@ def _create(
 
 @contextmanager
 def _open_to_write(draft: Path, name: str) -> Iterator[Any]:
-    with _open(draft, "a", auto_complex=True) as file:
+    with write_errors(), _open(draft, "a", auto_complex=True) as file:
         yield file[name]
 
 

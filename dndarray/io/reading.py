@@ -36,20 +36,20 @@ def slices_of(ranges: Sequence[range]) -> Box:
 
 def selection(part: Any, shape: Shape) -> list[range | int]:
     """Return what a basic index picks along each axis."""
-    items = list(part) if isinstance(part, tuple) else [] if part is None else [part]
+    items: list[Any] = list(part) if isinstance(part, tuple) else [] if part is None else [part]
     for item in items:
         is_integer = hasattr(item, "__index__") and not np.ndim(item) and type(item) is not bool
         if not (is_integer or isinstance(item, slice) or item is ...):
             raise TypeError(
                 f"part takes integers, slices and ..., as in np.s_[10:20, 0], but got {item!r}"
             )
+    items = [
+        each if isinstance(each, slice) or each is ... else operator.index(each) for each in items
+    ]
     np.broadcast_to(False, shape)[tuple(items)]  # NumPy's errors
     at = items.index(...) if ... in items else len(items)
     items[at : at + 1] = [slice(None)] * (len(shape) - len(items) + (... in items))
-    return [
-        range(n)[item if isinstance(item, slice) else operator.index(item)]  # type: ignore[misc]
-        for n, item in zip(shape, items, strict=True)
-    ]
+    return [range(n)[item] for n, item in zip(shape, items, strict=True)]
 
 
 def _fill(x: DNDarray, stored: Stored, picked: list[range | int]) -> None:
@@ -77,9 +77,11 @@ def read_stored(
     """Return ``stored[part]`` in the home that ``place`` gives for its shape. Collective."""
     picked = selection(part, stored.shape)
     home = place(tuple(len(item) for item in picked if isinstance(item, range)))
-    ndim, own_dtype = home.layout.ndim, checked_dtype(stored.dtype)
+    # A cast is the way to load numbers that arrays cannot hold, such as long doubles.
+    is_cast = dtype is not None and stored.dtype.kind in "biufc"
+    ndim, dtype = home.layout.ndim, checked_dtype(dtype if is_cast else stored.dtype)
     order = tuple(range(ndim))[::-1] if stored.is_fortran and ndim > 1 else None
-    with home.comm.together(stored.shape, own_dtype):
-        x = allocate(home.layout, own_dtype if dtype is None else checked_dtype(dtype), home, order)
+    with home.comm.together(stored.shape, stored.dtype.str):
+        x = allocate(home.layout, dtype, home, order)
     _fill(x, stored, picked)
     return x

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Run dndarray under a real Slurm: one node, in a scratch directory, on a private loopback.
-#     apt-get install --no-install-recommends slurmctld slurmd slurm-client munge iproute2
+#     apt-get install --no-install-recommends slurmctld slurmd slurm-client munge iproute2 libpmix-dev
 #     sudo scripts/slurm/test.sh
 # VENV is the environment, by default .venv; SLURM_MPI_TYPE is the --mpi= value, by default pmi2.
 set -euo pipefail
@@ -13,6 +13,7 @@ if [[ ${1:-} != --inside ]]; then
     exec unshare --net --uts "$BASH" "$0" --inside
 fi
 ip link set lo up
+ip address add 127.0.0.2/8 dev lo # getaddrinfo takes 127.0.0.1 alone to mean that IPv4 is absent
 hostname localhost
 
 source "$(dirname "$0")/../environment.sh"
@@ -26,7 +27,7 @@ daemons=()
 clean_up() {
     local status=$? i
     set +e
-    if ((status)); then tail -n 25 ./*.log >&2; fi
+    if ((status)); then tail -n 15 ./*.log >&2; fi
     if ((${#daemons[@]} == 3)); then
         timeout 10 scancel --partition=test
         wait_until 20 "the queue to drain" queue_is_empty
@@ -102,21 +103,33 @@ check_threads() {
     echo "A task with one CPU of $(nproc) runs one thread."
 }
 
+EXAMPLE=("$ROOT/examples/heat_equation.py" --size=128 --picture=)
+
+# submit RANKS EXAMPLE-ARGUMENTS...
+submit() {
+    job=$(sbatch --parsable --nodes=1 --ntasks-per-node="$1" --cpus-per-task=1 --output=job.log \
+        "$ROOT/scripts/slurm/cpu.sbatch" "${EXAMPLE[@]}" --checkpoint=heat.ckpt "${@:2}")
+}
+
 interrupt_and_resume() {
-    local example=("$ROOT/examples/heat_equation.py" --size=128 --steps=4000 --picture=)
-    job=$(sbatch --parsable --nodes=1 --ntasks-per-node=2 --cpus-per-task=1 --output=job.log \
-        "$ROOT/scripts/slurm/cpu.sbatch" "${example[@]}" --checkpoint=heat.ckpt --every=200 \
-        --output=resumed.npy)
-    wait_until 120 "a first checkpoint" test -e heat.ckpt/dndarray-checkpoint.json
+    submit 2 --steps=1000000000 --every=1000000000
+    wait_until 120 "the job to start" grep -q Starting job.log
     scancel --signal=USR1 "$job" # as --signal does before the time limit
     wait_until 60 "the job to requeue itself" job_is PENDING
-    scontrol update JobId="$job" NumTasks=3 NumCPUs=3 TasksPerNode=3 StartTime=now
+    scontrol update JobId="$job" StartTime=now
+    wait_until 120 "the job to resume" grep -q Resuming job.log
+    scancel "$job" # SIGTERM, as at the limit itself
+    wait_until 60 "the job to stop" queue_is_empty
+    (($(grep -c Interrupted job.log) == 2))
+
+    local steps=$(($(grep -oP "Interrupted at step \K\d+" job.log | tail -n 1) + 300))
+    submit 3 --steps=$steps --output=resumed.npy
     wait_until 300 "the job to end" queue_is_empty
     job_is COMPLETED
-    grep -aoE "(Starting|Interrupted|Resuming|After) .*" job.log
-    grep -aq "Resuming at step .* on 3 ranks" job.log
+    grep -oE "(Starting|Interrupted|Resuming|After) .*" job.log
+    grep -q "Resuming at step .* on 3 ranks" job.log
 
-    python "${example[@]}" --output=straight.npy >straight.log 2>&1
+    python "${EXAMPLE[@]}" --steps=$steps --output=straight.npy >straight.log 2>&1
     cmp straight.npy resumed.npy
     echo "The field has the same bits as that of one rank without interruption."
 }

@@ -1,15 +1,15 @@
 """What HDF5, netCDF and Zarr have in common."""
 
 import os
+import resource
 import sys
 
 import numpy as np
 import pytest
-from on_disk import WORLD, assert_all_raise, listing, once
+from on_disk import assert_all_raise, listing, once
 from spreading import DTYPES, jumble, ramp, spread
 
 import dndarray as dnd
-from dndarray.io import tiles
 from dndarray.testing import assert_array_equal
 
 LIBRARIES = {".h5": "h5py", ".nc": "netCDF4", ".zarr": "zarr"}
@@ -85,22 +85,20 @@ def test_names_that_do_not_fit_are_explained(path):
     assert_all_raise(ValueError, "name the one", dnd.load, path)
     assert_all_raise(ValueError, "not a name", dnd.save, path, [3], "../a")
     assert_all_raise(ValueError, "chunks must", dnd.save, path, [3], "a", chunks=(1, 1))
-    assert_all_raise((ValueError, RuntimeError), path.name, dnd.save, path, [3], "run")
+    assert_all_raise((ValueError, OSError), path.name, dnd.save, path, [3], "run")
     assert_stored(path, "run/b", np.array([2]))
 
 
 @pytest.mark.parametrize("compression", [None, "gzip"])
-def test_a_failed_save_leaves_the_old_file(path, compression, monkeypatch):
-    def fail(piece):
-        raise OSError("the disk is on fire")
-
+def test_a_save_that_runs_out_of_room_leaves_the_old_file(path, compression, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)  # the limit would truncate it
     dnd.save(path, ramp(3), "u")
-    if WORLD.rank == WORLD.size - 1:
-        monkeypatch.setattr(tiles, "host_copy", fail)
-    x = dnd.zeros(2 * WORLD.size, split=0)
-    options = {"chunks": 2, "compression": compression} if compression else {}
-    options = {"chunks": 2} | options if path.suffix == ".zarr" else options
-    assert_all_raise(OSError, "on fire", dnd.save, path, x, "u", **options)
+    x, limits = dnd.array(jumble(20_000) / 7, split=0), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
+    try:
+        assert_all_raise(OSError, path.name, dnd.save, path, x, "u", compression=compression)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert_stored(path, "u", ramp(3))
     assert listing(path.parent) == [path.name]
 
