@@ -47,7 +47,9 @@ def test_pieces_larger_than_a_block_of_the_kernel():
         check_transform(name, "mesh", data, 1e-15)
     for n in 200, 257:
         check_transform("fft", "first", data[0, :5], 1e-15, n=n, norm="ortho")
-    check_transform("ifftn", "first", data.reshape(-1, 256).astype("f4"), 1e-7, s=(2**8, 300), axes=(0, 1))
+    check_transform(
+        "ifftn", "first", data.reshape(-1, 256).astype("f4"), 1e-7, s=(2**8, 300), axes=(0, 1)
+    )
 
 
 def test_dtypes_are_numpys(small_panels):
