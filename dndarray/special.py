@@ -1,0 +1,47 @@
+"""SciPy's elementwise special functions, such as ``erf``, applied to each rank's piece.
+
+With ``SCIPY_ARRAY_API=1``, SciPy looks for its functions here before it converts an array to NumPy,
+which would gather it. SciPy is imported on first use. All calls are elementwise operations.
+"""
+
+import functools
+import importlib
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .core.array import DNDarray
+from .core.elementwise import map_elements
+from .core.operation import tracked
+from .ops.elementwise.ufunc import wrapped
+
+__all__: list[str] = []
+
+_NOT_UFUNCS = ("polygamma", "sinc", "zeta")
+
+
+def _on_elements(function: Callable[..., Any]) -> Callable[..., DNDarray]:
+    signature = inspect.signature(function)
+
+    @functools.wraps(function)
+    def apply(*args: Any, **kwargs: Any) -> DNDarray:
+        given = signature.bind(*args, **kwargs).arguments
+        if given.pop("out", None) is not None:
+            raise TypeError(f"{function.__name__} takes no out= for distributed arrays")
+        return map_elements(function, *(value for value in given.values() if value is not None))
+
+    return tracked(apply)
+
+
+@functools.cache
+def __getattr__(name: str) -> Callable[..., Any]:
+    if not name.startswith("_"):
+        # Under SCIPY_ARRAY_API the public name is a wrapper that would come back here.
+        function: Any = inspect.unwrap(getattr(importlib.import_module("scipy.special"), name))
+        if isinstance(function, np.ufunc) and function.signature is None:
+            return wrapped(function)
+        if name in _NOT_UFUNCS:
+            return _on_elements(function)
+    raise AttributeError(f"{__name__} has only SciPy's elementwise functions, and not {name!r}")
