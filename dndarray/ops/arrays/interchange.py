@@ -26,7 +26,10 @@ _DLPACK_CPU = 1
 def from_dlpack(
     x: Any, /, *, device: Any = None, copy: bool | None = None, **placing: Any
 ) -> DNDarray:
-    """Return an array from one that every rank holds; if it can be, on the same memory."""
+    """Return an array from one that every rank holds; if it can be, on the same memory.
+
+    Each rank has all of it already, so it stays replicated unless ``split`` is given.
+    """
     if isinstance(x, DNDarray):
         return asarray(x, copy=copy, device=device, **placing)
     if not hasattr(x, "__dlpack__"):
@@ -36,7 +39,7 @@ def from_dlpack(
     if copy is None:
         stays = device is None or device_name(device) == ("cpu" if is_host else str(data.device))
         copy = not stays or (is_host and min(data.strides, default=0) < 0)
-    return array(data, copy=copy, device=device, **placing)
+    return array(data, copy=copy, device=device, **{"split": None, **placing})
 
 
 @operation
