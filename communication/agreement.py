@@ -1,6 +1,7 @@
 """The step before each exchange, in which the ranks check that they mean the same thing."""
 
 import hashlib
+import struct
 from array import array
 from collections.abc import Hashable
 from typing import NamedTuple
@@ -14,16 +15,16 @@ from .notes import PROBE_TAG, drain
 from .settings import settings
 from .waiting import wait
 
-_STRIDED, _FAILED, _FOR_GOOD, _NEWS = 1, 2, 4, 8
-_ALL_BITS = 2**64 - 1
+# A ballot is a row of doubles that the ranks add up. The first two are the halves of a digest.
+_STRIDED, _FAILED, _FOR_GOOD, _NEWS, _TERM, _SLOTS = range(2, 8)
 _REMEMBERED_VOTES = 1024
 _QUICK_POLLS = range(1 if node.is_oversubscribed else 50)  # before the first yield
 
 
 def _ballot(key: Hashable) -> list:
-    """Return a message whose bitwise OR over ranks shows whether all digests are equal."""
-    digest = int.from_bytes(hashlib.blake2b(repr(key).encode(), digest_size=8).digest())
-    return [array("Q", [digest, digest ^ _ALL_BITS, 0]), 3, MPI.UINT64_T]
+    """Return a message with the digest of ``key``, whose sums are exact up to 2**21 ranks."""
+    halves = struct.unpack("<2I", hashlib.blake2b(repr(key).encode(), digest_size=8).digest())
+    return [array("d", [*halves, *[0] * (_SLOTS - 2)]), _SLOTS, MPI.DOUBLE]
 
 
 def raised_by(error: BaseException) -> int | None:
@@ -48,8 +49,9 @@ class Agreement:
         self._failures = 0
         self._last_failure = ""
         self._ballots: dict[Hashable, list] = {}
-        self._tally = array("Q", [0, 0, 0])
-        self._tally_message = [self._tally, 3, MPI.UINT64_T]
+        self._ranks = channel.size
+        self._tally = array("d", [0] * _SLOTS)
+        self._tally_message = [self._tally, _SLOTS, MPI.DOUBLE]
         self._absence = _ballot(ABSENT)
 
     def note_failure(self, error: BaseException) -> None:
@@ -64,6 +66,7 @@ class Agreement:
         is_contiguous: bool = False,
         error: BaseException | None = None,
         always: bool = False,
+        term: float = 0.0,
     ) -> bool:
         """Return whether all ranks said ``is_contiguous``, or raise the same error on all.
 
@@ -85,12 +88,23 @@ class Agreement:
             if len(self._ballots) >= _REMEMBERED_VOTES:
                 self._ballots.clear()
             ballot = self._ballots[key] = _ballot(key)
-        ballot[0][2] = (0 if is_contiguous else _STRIDED) | (0 if error is None else _FAILED)
+        mine, tally = ballot[0], self._tally
+        mine[_STRIDED], mine[_FAILED], mine[_TERM] = not is_contiguous, error is not None, term
         self._vote(ballot)
-        ones, zeros, flags = self._tally
-        if ones & zeros or flags & _FAILED:
+        if tally[_FAILED] or not self._all_match(mine):
             self._settle(facts, error)
-        return not flags & _STRIDED
+        return not tally[_STRIDED]
+
+    def agree_and_add(self, facts: Hashable, term: float) -> float:
+        """Return the sum of the ranks' terms, which travel in the step and need no second call."""
+        self.agree(facts, always=True, term=term)
+        if traffic.active:
+            traffic.record("Allreduce", self._ranks, 8, 8)
+        return self._tally[_TERM]
+
+    def _all_match(self, mine: array) -> bool:
+        tally, ranks = self._tally, self._ranks
+        return tally[0] == ranks * mine[0] and tally[1] == ranks * mine[1]
 
     def _vote(self, ballot: list) -> None:
         self.steps += 1
@@ -99,7 +113,7 @@ class Agreement:
         for open_trace in traffic.active:
             open_trace.agreements += 1
         try:
-            request = self.channel.Iallreduce(ballot, self._tally_message, MPI.BOR)
+            request = self.channel.Iallreduce(ballot, self._tally_message)
             for _ in _QUICK_POLLS:
                 if request.Test():
                     return
@@ -135,14 +149,13 @@ class Agreement:
     def announce_absence(self, for_good: bool, has_news: bool = False) -> MPI.Request:
         """Start a step that says that this rank makes no more calls, for now or for good."""
         self.steps += 1
-        self._absence[0][2] = _FOR_GOOD * for_good | _NEWS * has_news
-        return self.channel.Iallreduce(self._absence, self._tally_message, MPI.BOR)
+        self._absence[0][_FOR_GOOD], self._absence[0][_NEWS] = for_good, has_news
+        return self.channel.Iallreduce(self._absence, self._tally_message)
 
     def read_absence(self, account: Account) -> Absence | None:
         """Read that step. It is None if some ranks are still at work; they get an error from it."""
-        ones, zeros, flags = self._tally
-        if ones & zeros:
+        if not self._all_match(self._absence[0]):
             self._compare(account)
             return None
         self._failures = 0
-        return Absence(bool(flags & _FOR_GOOD), bool(flags & _NEWS))
+        return Absence(bool(self._tally[_FOR_GOOD]), bool(self._tally[_NEWS]))

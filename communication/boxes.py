@@ -56,6 +56,11 @@ class Boxes:
             for (offset, runs), start, size in places
         )
 
+    def has_gaps(self, array: np.ndarray) -> bool:
+        """Return whether some box is more than one run of memory."""
+        places = self.places(array.strides, array.itemsize)
+        return not all(is_one_run(runs, array.itemsize) for _, runs in places)
+
     def has_short_runs(self, array: np.ndarray) -> bool:
         """Return whether copying the boxes out is better than letting MPI walk the memory."""
         key = strides, itemsize = array.strides, array.itemsize

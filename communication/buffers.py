@@ -13,6 +13,7 @@ from . import pool
 Buffer: TypeAlias = Any
 Box: TypeAlias = tuple[slice, ...]
 
+_STRIP = 32
 _NAMES = (
     "bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 "
     "float16 float32 float64 complex64 complex128"
@@ -85,12 +86,26 @@ def device_copy(array: np.ndarray, device: str | torch.device) -> torch.Tensor:
     return tensor_view(np.array(array, order="C")).to(device)
 
 
+def _transposed_axis(target: np.ndarray, source: Buffer) -> int | None:
+    """Return the fastest axis of ``target``, if it is a slow one of ``source`` with much beside."""
+    if not isinstance(source, np.ndarray) or source.shape != target.shape:
+        return None
+    long_axes = [axis for axis, length in enumerate(target.shape) if length > 1]
+    axis = min(long_axes, key=lambda a: abs(target.strides[a]))
+    is_slow = source.strides[axis] >= 1024 and any(0 < source.strides[a] < 64 for a in long_axes)
+    return axis if is_slow else None
+
+
 def copy_into(target: Buffer, source: Buffer) -> None:
     """Copy between buffers of one dtype and one kind that do not overlap."""
-    if isinstance(target, np.ndarray):
-        target[...] = source
-    else:
+    if not isinstance(target, np.ndarray):
         target.copy_(source)
+    elif target.nbytes < pool.SMALLEST_POOLED or (axis := _transposed_axis(target, source)) is None:
+        target[...] = source
+    else:  # in strips, so that each cache line of the source is used up while it is loaded
+        for start in range(0, target.shape[axis], _STRIP):
+            strip = (slice(None),) * axis + (slice(start, start + _STRIP),)
+            target[strip] = source[strip]
 
 
 def dense_copy(buffer: Buffer) -> Buffer:

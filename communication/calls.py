@@ -66,7 +66,7 @@ def call_key() -> Hashable:
     if current.call is None:
         return None
     function, args, kwargs = current.call
-    if getattr(function, "arguments_differ", False):
+    if hasattr(function, "arguments_differ"):
         return function.__name__
     if kwargs:
         return function.__name__, *map(fingerprint, args), *map(fingerprint, kwargs.items())

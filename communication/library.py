@@ -11,7 +11,9 @@ except (ImportError, RuntimeError) as error:
         "(`module load ...`) or point MPI4PY_LIBMPI at its libmpi file."
     ) from error
 
-__all__ = ["MPI", "launcher_size", "refuse_split_world"]
+__all__ = ["IS_MPICH", "MPI", "launcher_size", "refuse_split_world"]
+
+IS_MPICH = MPI.get_vendor()[0] == "MPICH"
 
 # SLURM_NTASKS is left out: it describes the allocation, not this launch.
 _SIZE_VARIABLES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")

@@ -26,6 +26,11 @@ def _capacity() -> int:
     return min(2**29, memory // node.size // 16)
 
 
+def is_cheap(nbytes: int) -> bool:
+    """Return whether a buffer of this size is likely to come from the pool."""
+    return nbytes >= SMALLEST_POOLED and nbytes <= _capacity() // 4
+
+
 def _references(blocks: list[np.ndarray], index: int) -> int:
     return sys.getrefcount(blocks[index])
 

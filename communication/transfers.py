@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from . import traffic
+from . import pool, traffic
 from .boxes import Boxes
 from .buffers import Box, Buffer, copy_into
 from .datatypes import ELEMENTARY, is_one_run, strided_type
-from .library import MPI
+from .library import IS_MPICH, MPI
 from .notes import DATA_TAG
 from .settings import settings
 from .staging import exposed, wire_buffer
@@ -48,6 +48,9 @@ class Exchange:
             return self.sends.packed(source), None
         if self.receives.total and self.receives.has_short_runs(target):
             return None, wire_buffer(target, self.receives.total)
+        # A peer on this node reads a dense message in one copy, which pays for reused memory.
+        if pool.is_cheap(self.sends.total * source.itemsize) and self.sends.has_gaps(source):
+            return self.sends.packed(source), None
         return None, None
 
     def run(
@@ -65,12 +68,9 @@ class Exchange:
         sent = self.sends.describe(strides, itemsize, is_contiguous, ranks)
         strides = target.strides if inbox is None else None
         received = self.receives.describe(strides, itemsize, is_contiguous, ranks)
-        outgoing = (
-            exposed(source if outbox is None else outbox) if self.sends.total else bytearray()
-        )
-        incoming = (
-            exposed(target if inbox is None else inbox) if self.receives.total else bytearray()
-        )
+        leaving, arriving = self.sends.total, self.receives.total
+        outgoing = exposed(source if outbox is None else outbox) if leaving else bytearray()
+        incoming = exposed(target if inbox is None else inbox) if arriving else bytearray()
         if self.call == "Alltoallw":
             channel.Alltoallw([outgoing, *sent], [incoming, *received])
         else:
@@ -90,8 +90,16 @@ class Exchange:
         if inbox is not None:
             self.receives.unpack(inbox, target)
         if traffic.active:
-            sizes = self.sends.total * itemsize, self.receives.total * itemsize
+            sizes = leaving * itemsize, arriving * itemsize
             traffic.record(self.call, ranks, *sizes, len(self.sends.peers))
+
+
+def _allgatherv_in_place(channel: MPI.Intracomm, message: list, nbytes: int) -> None:
+    # MPICH's blocking form cuts long messages into 32 KB segments, and takes twice as long.
+    if nbytes >= pool.SMALLEST_POOLED and IS_MPICH:
+        channel.Iallgatherv(MPI.IN_PLACE, message).Wait()
+    else:
+        channel.Allgatherv(MPI.IN_PLACE, message)
 
 
 class Assembly:
@@ -165,7 +173,7 @@ class Assembly:
                 counts, starts = self._for_all(counts, ranks), self._for_all(starts, ranks)
             message = [exposed(target if inbox is None else inbox), counts, starts, datatype]
             if self.root is None:
-                channel.Allgatherv(MPI.IN_PLACE, message)
+                _allgatherv_in_place(channel, message, parts.total * itemsize)
             else:
                 channel.Gatherv(MPI.IN_PLACE, message, self.root)
         if inbox is not None:

@@ -206,7 +206,7 @@ def apply_ufunc(
     def kernel(parts: Sequence[Any], targets: tuple) -> None:
         if where is not True:
             options["where"] = parts[-1]
-        kernels.call(ufunc, *parts[:-1], out=targets, **options)
+        kernels.call_ufunc(ufunc, layout.size, *parts[:-1], out=targets, **options)
 
     targets = tuple(result._piece for result in results)
     if wants_patches(arrays, results[0]):

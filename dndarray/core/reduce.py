@@ -10,19 +10,21 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from communication.buffers import Buffer
 from communication.reductions import Combine
+from communication.settings import settings
 
 from ..layout.layout import Layout
 from . import kernels
-from .array import DNDarray
+from .array import DNDarray, assemble
 from .convert import as_array
 from .elementwise import apply_ufunc, map_elements
 from .exchange import combine_in_group
 from .home import Home
 from .operation import is_deferring
-from .pieces import beside, checked_dtype, wrap
+from .pieces import beside, checked_dtype, replicated_home, wrap
 from .remap import deliver, resolved
 
 Axes = tuple[int, ...]
+_add_up = np.add.reduce
 NO_VALUE: Any = np._NoValue
 
 
@@ -111,6 +113,31 @@ def _result_dtype(ufunc: np.ufunc, given: np.dtype, wanted: np.dtype | None) -> 
     return ufunc.reduce(np.ones(1, given), dtype=wanted).dtype
 
 
+@lru_cache(maxsize=1024)
+def _total_home(home: Home) -> Home | None:
+    """Return where the sum of all elements lies, if each rank has one term of it on the host."""
+    layout, ranks = home.layout, home.comm.size
+    has_all_terms = layout.grid.count([g for order in layout.orders for g in order]) == ranks
+    if ranks == 1 or home.on_torch or not has_all_terms:
+        return None
+    return replicated_home((), home.comm, home.device)
+
+
+def _plain_total(x: Any) -> DNDarray | None:
+    """Return the sum of all elements in a single collective call, or None if it takes two.
+
+    Iterative solvers do little else, and its time is all latency.
+    """
+    if type(x) is not DNDarray or not settings.checks or (home := _total_home(x._home)) is None:
+        return None
+    piece = x._piece
+    if piece.dtype.char not in "fd" or is_deferring():
+        return None
+    x._check_readable()
+    total = home.comm._agreement.agree_and_add(x._home.layout, _add_up(piece, None))
+    return assemble(np.array(total, piece.dtype), home)
+
+
 def reduce_ufunc(
     ufunc: np.ufunc,
     value: Any,
@@ -122,6 +149,10 @@ def reduce_ufunc(
     where: Any = True,
 ) -> DNDarray:
     """Return ``ufunc.reduce`` for a ufunc that :func:`is_reorderable`."""
+    is_total = ufunc is np.add and axis is None and dtype is None and out is None
+    is_total = is_total and keepdims is False and initial is NO_VALUE and where is True
+    if is_total and (total := _plain_total(value)) is not None:
+        return total
     x = as_array(value)
     ndim, keepdims = x._home.layout.ndim, keepdims is not NO_VALUE and bool(keepdims)
     axes = () if not ndim and axis in (0, -1) else reduced_axes(axis, ndim)

@@ -1,6 +1,7 @@
 """The remap pattern: move boxes between layouts, into views, and into windows."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from ..layout.plan import MESSAGES, as_box, covers, overlaps, plan_boxes, replic
 from ..layout.steps import ALLREDUCE, MOVE, PEND, Step, steps_between
 from . import kernels
 from .aliasing import Order, inverse
-from .array import DNDarray
+from .array import DNDarray, assemble
 from .exchange import (
     Move,
     combine_in_group,
@@ -24,7 +25,8 @@ from .exchange import (
     run_transfers,
     scatter_sum,
 )
-from .pieces import allocate, borrowed, wrap
+from .home import Home
+from .pieces import allocate, beside, borrowed, wrap
 
 
 def _pend(piece: Buffer, step: Step, rank: int) -> Buffer:
@@ -87,11 +89,24 @@ def aligned(x: DNDarray, layout: Layout) -> DNDarray:
     return x if x._home.layout is layout else borrowed(aligned_piece(x, layout), layout, x)
 
 
+@lru_cache(maxsize=1024)
+def _one_transfer(home: Home, target: Layout) -> tuple[Move, Home] | None:
+    """Return the move and where it ends, for the usual change of layout that is one transfer."""
+    source = home.layout
+    if not source.ndim or source.partial or target.partial:
+        return None
+    move = compile_move(source, target, home.comm.rank)
+    return None if move.transfer is None else (move, beside(home, target))
+
+
 def moved(x: DNDarray, layout: Layout, overwrite: bool = False) -> DNDarray:
     """Return a copy of ``x`` in ``layout``, in the memory order of ``x``.
 
     With ``overwrite``, ``x`` is a temporary from ``wrap`` whose memory the result may take.
     """
+    if x._view is None and (direct := _one_transfer(x._home, layout)) is not None:
+        facts, jobs = (x._home.layout, layout, x._piece.dtype), [(direct[0], x._piece, None)]
+        return assemble(run_transfers(x._home.comm, facts, jobs)[0], direct[1])
     order = x._order
     piece, is_new = _stepped(x, layout, order, overwrite)
     if is_new:

@@ -20,7 +20,7 @@ def scan(ufunc: np.ufunc, x: DNDarray, axis: int, dtype: Any = None) -> DNDarray
     result = allocate(layout, dtype, x)
     piece = result._piece
     if home.holds:
-        kernels.call(ufunc.accumulate, x._piece, axis=axis, dtype=dtype, out=piece)
+        kernels.accumulate(ufunc, x.size, x._piece, axis, piece)
     if layout.parts(axis) == 1:
         return result
     if home.holds:

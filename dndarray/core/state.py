@@ -1,5 +1,6 @@
 """What a distributed array is made of, and the facts about it that need no communication."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,14 +16,17 @@ from .home import Home
 from .mesh import Mesh
 
 
-class Signature(NamedTuple):
-    """What the ranks compare of an array that is an argument."""
+class Signature:
+    """What the ranks compare of an array that is an argument. Cached, so hashing it is free."""
 
-    dtype: np.dtype
-    layout: Layout
+    def __init__(self, dtype: np.dtype, layout: Layout) -> None:
+        self._dtype, self._layout = dtype, layout
 
     def __repr__(self) -> str:
-        return f"DNDarray({self.dtype}, {repr(self.layout).removeprefix('Layout(')}"
+        return f"DNDarray({self._dtype}, {repr(self._layout).removeprefix('Layout(')}"
+
+
+_signature = lru_cache(maxsize=4096)(Signature)
 
 
 class Flags(NamedTuple):
@@ -195,4 +199,4 @@ class ArrayState:
             self._storage.note_write()
 
     def _fingerprint(self) -> Signature:
-        return Signature(self.dtype, self._home.layout)
+        return _signature(self.dtype, self._home.layout)

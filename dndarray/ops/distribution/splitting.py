@@ -1,5 +1,6 @@
 """Changing the split axis, the balance and the device."""
 
+from functools import lru_cache
 from typing import Any
 
 from communication.settings import settings
@@ -16,15 +17,19 @@ from ..arrays.from_data import astype
 __all__ = ["balance", "get_default_split", "resplit", "set_default_split"]
 
 
+@lru_cache(maxsize=1024)
+def _split_target(layout: Layout, axis: int | None) -> Layout:
+    axis = checked_split(axis, layout.ndim)
+    even = split_layout(layout.shape, axis, layout.grid.world)
+    if axis is not None and layout.split == axis:
+        return even.with_cuts(axis, layout.cuts[axis])
+    return even
+
+
 def split_target(x: DNDarray, axis: int | None) -> Layout:
     """Return the layout of ``x`` resplit along ``axis``. Pieces that fit keep their cuts."""
     layout = x._home.layout
-    axis = checked_split(axis, layout.ndim)
-    if axis is not None and layout.split == axis:
-        return split_layout(layout.shape, axis, layout.grid.world).with_cuts(
-            axis, layout.cuts[axis]
-        )
-    return split_layout(layout.shape, axis, layout.grid.world)
+    return _split_target(layout, axis if type(axis) is int else checked_split(axis, layout.ndim))
 
 
 @operation
