@@ -95,9 +95,9 @@ class Agreement:
             self._settle(facts, error)
         return not tally[_STRIDED]
 
-    def agree_and_add(self, facts: Hashable, term: float) -> float:
+    def agree_and_add(self, facts: Hashable, term: float, error: Exception | None) -> float:
         """Return the sum of the ranks' terms, which travel in the step and need no second call."""
-        self.agree(facts, always=True, term=term)
+        self.agree(facts, False, error, True, term)
         if traffic.active:
             traffic.record("Allreduce", self._ranks, 8, 8)
         return self._tally[_TERM]

@@ -130,7 +130,7 @@ class Assembly:
                 self._direct[key] = self.parts.sizes, starts, ELEMENTARY[itemsize]
             elif len(kinds) > 1 or target.nbytes < _SMALLEST_TILED_BYTES:
                 self._direct[key] = None  # the call takes one type, so uneven blocks are packed
-            elif self.parts.has_short_runs(target):
+            elif self.parts.has_short_runs(target) or pool.is_cheap(target.nbytes):
                 self._direct[key] = None
             else:
                 tile = strided_type(kinds.pop(), itemsize, tiled=True)

@@ -14,7 +14,6 @@ from communication.buffers import Buffer, copy_into, device_copy, dtype_of, host
 
 from .torch_kernels import torch_kernel
 
-
 # On the host torch is three to five times faster at these, and at running sums.
 _FASTER_IN_TORCH: dict[np.ufunc, Callable[..., Any]] = {np.sin: torch.sin, np.cos: torch.cos}
 _SMALLEST_FOR_TORCH = 2**17
@@ -61,7 +60,9 @@ def call_ufunc(ufunc: np.ufunc, size: int, *inputs: Any, out: tuple, **options: 
     if is_candidate and _suits_torch("d", *inputs, *out):
         if np.may_share_memory(inputs[0], out[0]):
             inputs = (inputs[0].copy(),)
-        _FASTER_IN_TORCH[ufunc](tensor_view(inputs[0]).expand(out[0].shape), out=tensor_view(out[0]))
+        _FASTER_IN_TORCH[ufunc](
+            tensor_view(inputs[0]).expand(out[0].shape), out=tensor_view(out[0])
+        )
     else:
         call(ufunc, *inputs, out=out, **options)
 

@@ -24,7 +24,6 @@ from .pieces import beside, checked_dtype, replicated_home, wrap
 from .remap import deliver, resolved
 
 Axes = tuple[int, ...]
-_add_up = np.add.reduce
 NO_VALUE: Any = np._NoValue
 
 
@@ -134,7 +133,12 @@ def _plain_total(x: Any) -> DNDarray | None:
     if piece.dtype.char not in "fd" or is_deferring():
         return None
     x._check_readable()
-    total = home.comm._agreement.agree_and_add(x._home.layout, _add_up(piece, None))
+    term, error = 0.0, None
+    try:
+        term = np.add.reduce(piece, None)
+    except (FloatingPointError, RuntimeWarning) as caught:
+        error = caught
+    total = home.comm._agreement.agree_and_add(x._home.layout, term, error)
     return assemble(np.array(total, piece.dtype), home)
 
 

@@ -133,3 +133,17 @@ def test_covariance_and_correlation(way):
         lambda xp, x, w: xp.corrcoef(w, x[:, 0].real),
     ):
         check(function, way, data, weights, rtol=1e-12, atol=1e-13)
+
+
+def test_variance_of_long_lanes_with_an_outlier_or_infinity(way):
+    data = np.random.default_rng(2).random((400, 3))
+    data[0, 0], data[3, 1] = 1e9, np.inf
+    compare("var", way, data, axis=0)
+
+
+def test_a_total_travels_in_its_agreement_step(way):
+    x = spread(ramp(7, 3, dtype=np.float32), way)
+    with dnd.trace() as t:
+        total = x.sum()
+    assert_matches(total, np.float32(231))
+    assert way != "first" or t.collectives == ["Allreduce"] * (WORLD.size > 1)

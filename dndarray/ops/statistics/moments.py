@@ -17,6 +17,7 @@ from ...core.reduce import Axes
 
 _BLOCK_BYTES = 2**19  # with its deviations, a block stays in the cache
 _FEWEST_MERGED_SLICES = 64
+_SAMPLE_STEP = 8  # costs three bits at worst
 
 
 @cache
@@ -60,14 +61,21 @@ def _block_moments(block: Buffer, mask: Buffer | None, axes: Axes, dtype: np.dty
     else:
         counts = call(np.add.reduce, mask, axis=axes, dtype=np.dtype(np.intp), keepdims=True)
         count, divisor = host_copy(counts), cast(call(np.maximum, counts, 1), dtype)
-    shift = total(block) / divisor
+    # Any shift near the mean will do, since the residue corrects it.
+    longest = max(axes, key=block.shape.__getitem__, default=None)
+    if mask is None and longest is not None and block.shape[longest] >= _SAMPLE_STEP**2:
+        sample = block[(slice(None),) * longest + (slice(None, None, _SAMPLE_STEP),)]
+        shift = total(sample) / math.prod(sample.shape[axis] for axis in axes)
+    else:
+        shift = total(block) / divisor
     deviations = selected(block - shift)
     residue = host_copy(total(deviations))
     squares = host_copy(total(deviations, deviations.conj() if dtype.kind == "c" else deviations))
     summary = np.empty(shape, moments_dtype(dtype.kind == "c"))
     offset = residue / np.maximum(count, 1)
     summary["count"], summary["shift"], summary["offset"] = count, host_copy(shift), offset
-    correction = np.where(np.isinf(squares), 0, abs(residue) * abs(offset))
+    has_overflowed = np.isinf(squares) & np.isfinite(residue)
+    correction = np.where(has_overflowed, 0, abs(residue) * abs(offset))
     summary["squares"] = np.maximum(squares.real - correction, 0)
     return summary
 
