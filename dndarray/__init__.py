@@ -8,7 +8,7 @@ import pkgutil
 
 from communication import MPI_SELF, MPI_WORLD, Communicator, MismatchError, Trace
 
-from . import fft, io, lib, linalg, ops, random, testing
+from . import fft, io, lib, linalg, ops, random, special, testing
 from .core.array import DNDarray
 from .core.mesh import Mesh
 from .core.operation import defer_reductions
@@ -39,6 +39,7 @@ __all__ = [
     "linalg",
     "polyfit",
     "random",
+    "special",
     "testing",
     *io.__all__,
 ]

@@ -15,7 +15,7 @@ class Home:
     """Shared by the arrays that lie alike, so that comparing two of them is one ``is``."""
 
     def __init__(self, layout: Layout, comm: Communicator, device: str) -> None:
-        self.layout, self.comm, self.device = layout, comm, device
+        self.layout, self.comm, self.device = layout, comm, str(device)
         self.box, self.lshape = layout.box(comm.rank), layout.lshape(comm.rank)
         self.holds = bool(layout.grid.members[comm.rank]) and math.prod(self.lshape) > 0
         self.on_torch = uses_torch(device)
@@ -23,6 +23,21 @@ class Home:
         is_small = layout.ndim > 0 and math.prod(self.lshape) <= _LARGEST_QUICK_PIECE
         self.is_quick = is_small and not self.on_torch and not layout.partial
         self.is_scalar = not layout.ndim and layout.is_replicated and not self.on_torch
+
+
+class DeviceOf(str):
+    """The name of an array's device, which remembers how that array lies.
+
+    Libraries that know nothing of splits pass ``device=x.device`` to put a new array beside ``x``.
+    """
+
+    home: Home
+
+    def __reduce__(self) -> tuple:
+        return str, (str(self),)
+
+    def _fingerprint(self) -> str:
+        return self.partition(":")[0]
 
 
 home_of = lru_cache(maxsize=4096)(Home)

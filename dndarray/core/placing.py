@@ -9,10 +9,10 @@ from numpy.lib.array_utils import normalize_axis_index
 from communication import MPI_WORLD, Communicator
 from communication.settings import settings
 
-from ..layout.layout import Shape, split_layout
+from ..layout.layout import Layout, Shape, split_layout
 from .aliasing import Order
 from .devices import device_name
-from .home import Home, home_of
+from .home import DeviceOf, Home, home_of
 
 
 class Default(Enum):
@@ -64,8 +64,24 @@ def checked_comm(comm: Any) -> Communicator:
     return MPI_WORLD if comm is None else Communicator(comm)
 
 
+def _cut_like(model: Layout, shape: Shape) -> Layout | None:
+    """Return the layout of ``shape`` cut as ``model`` is on its one split axis, if that fits."""
+    if len(model.axes) != 1:
+        return None
+    (axis,) = model.axes
+    fitting = [a for a, length in enumerate(shape) if length == model.shape[axis] > 1]
+    if not fitting:
+        return None
+    chosen = axis if axis in fitting else fitting[0]
+    axes = [axis if a == chosen else None for a in range(len(shape))]
+    return model.resolved().projected(axes, shape)
+
+
 def new_home(shape: Any, split: Split, device: Any, comm: Any) -> Home:
-    """Return the home of a new array with even pieces."""
-    shape, comm = checked_shape(shape), checked_comm(comm)
+    """Return the home of a new array with even pieces, or with those of the ``device``'s array."""
+    model = device.home if type(device) is DeviceOf and comm is None else None
+    shape, comm = checked_shape(shape), model.comm if model else checked_comm(comm)
     layout = split_layout(shape, checked_split(split, len(shape)), comm.size)
+    if model and split is DEFAULT and not layout.axes:
+        layout = _cut_like(model.layout, shape) or layout
     return home_of(layout, comm, device_name(device))

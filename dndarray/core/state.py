@@ -12,7 +12,7 @@ from communication.buffers import NUMPY_DTYPES, Buffer, host_copy, tensor_view
 from ..layout.layout import Box, Layout, Shape
 from ..layout.placements import Placement, placements_of
 from .aliasing import Order, Storage, View, dense_strides, memory_order
-from .home import Home
+from .home import DeviceOf, Home
 from .mesh import Mesh
 
 
@@ -85,8 +85,14 @@ class ArrayState:
 
     @property
     def device(self) -> str:
-        """This rank's device: "cpu" or "cuda:N"."""
-        return self._home.device
+        """This rank's device: "cpu" or "cuda:N".
+
+        A new array that gets this as ``device=``, and no ``split``, is cut like this one if it has
+        an axis as long as the split axis.
+        """
+        name = DeviceOf(self._home.device)
+        name.home = self._home
+        return name
 
     @property
     def comm(self) -> Communicator:

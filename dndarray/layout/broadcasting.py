@@ -29,12 +29,16 @@ def common_layout(layouts: tuple[Layout, ...]) -> Layout:
     """Return the layout of the operand with the smallest largest piece, ties to the left.
 
     An operand that is cut only where it is broadcast has no pieces to keep, so it comes last.
+    The pieces that the other operands must supply count too, so that a short split vector does not
+    make a tall matrix change its split.
     """
     shape = np.broadcast_shapes(*(layout.shape for layout in layouts))
 
     def rating(layout: Layout) -> tuple:
         result, added = stretched(layout, shape), len(shape) - layout.ndim
         keeps_cuts = any(layout.shape[axis] == shape[added + axis] for axis in layout.axes)
-        return not keeps_cuts, result.largest_piece, layout.is_replicated
+        supplied = sum(needed(result, other.shape).largest_piece for other in layouts)
+        supplied -= needed(result, layout.shape).largest_piece
+        return not keeps_cuts, result.largest_piece + supplied, layout.is_replicated
 
     return stretched(min(layouts, key=rating), shape)

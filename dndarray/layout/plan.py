@@ -136,8 +136,9 @@ def moved_elements(source: Layout, target: Layout) -> tuple[np.ndarray, np.ndarr
     kept = volumes(overlaps(held, wanted))
     if not replica.any():
         return volumes(held) * target.holders.shape[-1] - kept, volumes(wanted) - kept
-    served = [
-        volumes(overlaps(box, wanted[replica == mine])).sum()
-        for box, mine in zip(held, replica, strict=True)
-    ]
-    return np.array(served) - kept, volumes(wanted) - kept
+    served = np.zeros(len(held), np.int64)
+    by_replica = np.argsort(replica)
+    for plane in np.split(by_replica, np.flatnonzero(np.diff(replica[by_replica])) + 1):
+        boxes, counts = np.unique(wanted[plane], axis=0, return_counts=True)
+        served[plane] = [volumes(overlaps(box, boxes)) @ counts for box in held[plane]]
+    return served - kept, volumes(wanted) - kept

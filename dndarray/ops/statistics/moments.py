@@ -15,7 +15,7 @@ from communication.buffers import Buffer, host_copy
 from ...core.kernels import call, cast
 from ...core.reduce import Axes
 
-_BLOCK_BYTES = 2**19  # with its deviations, a block stays in the cache
+_BLOCK_BYTES = 2**20  # with its deviations, a block stays in the cache
 _FEWEST_MERGED_SLICES = 64
 _SAMPLE_STEP = 8  # costs three bits at worst
 
