@@ -100,7 +100,7 @@ class DenseArray(NamedTuple):
         axis, length = self._run(ranges, _SKIPPED_GAP)
         elements = tile_bytes() * math.prod(out.shape[axis:]) // length
         for box, _ in tiles_of(whole(out.shape), tile_shape(out.shape, elements)):
-            self._read_runs([r[side] for r, side in zip(ranges, box, strict=True)], out[*box, ...])
+            self._read_runs([r[side] for r, side in zip(ranges, box, strict=True)], out[box or ...])
 
     def write(self, box: Box, data: np.ndarray) -> None:
         """Write ``data`` to a box, and touch no other byte."""

@@ -120,12 +120,12 @@ def save(
     compression: str | int | None = None,
 ) -> None:
     """Add or replace a dataset. ``compression`` is h5py's, such as "gzip" or a gzip level."""
-    name, storage = checked_name(path, name), {}
+    name, unit, storage = checked_name(path, name), checked_chunks(chunks, x), {}
     if (chunks is not None or compression) and x.ndim and x.size:
-        storage = {"chunks": checked_chunks(chunks, x), "compression": compression or None}
+        storage = {"chunks": unit, "compression": compression or None}
     with replacing(path, x.comm) as draft:
         offset = on_first_rank(x.comm, lambda: _create(path, draft, name, x, storage))
-        if storage:
-            write_in_turns(x, partial(_open_to_write, draft, name), storage["chunks"])
-        elif x.size:
+        if offset is None:
+            write_in_turns(x, partial(_open_to_write, draft, name), unit)
+        else:
             write_dense(x, draft, offset)

@@ -59,12 +59,13 @@ def _fill(x: DNDarray, stored: Stored, picked: list[range | int]) -> None:
     piece = x._piece[(*(None if axis is None else slice(None) for axis in axes), ...)]
     ranges = [item if isinstance(item, range) else range(item, item + 1) for item in picked]
     if stored.is_fortran:
-        piece, axes, ranges = permuted(piece, range(len(axes))[::-1]), axes[::-1], ranges[::-1]
+        piece = permuted(piece, tuple(range(len(axes)))[::-1])
+        axes, ranges = axes[::-1], ranges[::-1]
     turn = tuple(slice(None, None, 1 if chosen.step > 0 else -1) for chosen in ranges)
 
     def read(box: Box, out: np.ndarray) -> None:
         stored.read(
-            [r[side][way] for r, side, way in zip(ranges, box, turn, strict=True)], out[*turn, ...]
+            [r[side][way] for r, side, way in zip(ranges, box, turn, strict=True)], out[turn or ...]
         )
 
     unit = tuple(max(1, n // abs(r.step)) for n, r in zip(stored.unit, ranges, strict=True))
