@@ -34,7 +34,6 @@ class Boxes:
         self.shapes = [tuple(part.stop - part.start for part in box) for box in self.boxes]
         self.sizes = [math.prod(shape) for shape in self.shapes]
         *self.starts, self.total = accumulate(self.sizes, initial=0)
-        self._short: dict[tuple, bool] = {}
         self._descriptions: dict[tuple, Description] = {}
 
     def places(self, strides: tuple[int, ...] | None, itemsize: int) -> list[tuple[int, Runs]]:
@@ -63,16 +62,12 @@ class Boxes:
 
     def has_short_runs(self, array: np.ndarray) -> bool:
         """Return whether copying the boxes out is better than letting MPI walk the memory."""
-        key = strides, itemsize = array.strides, array.itemsize
-        if key not in self._short:
-            if len(self._short) >= _REMEMBERED_DESCRIPTIONS:
-                self._short.clear()
-            self._short[key] = min(strides, default=0) < 0 or any(
-                runs[-1][1] != itemsize or runs[-1][0] * itemsize < _SHORT_RUN_BYTES
-                for _, runs in self.places(strides, itemsize)
-                if not is_one_run(runs, itemsize)
-            )
-        return self._short[key]
+        strides, itemsize = array.strides, array.itemsize
+        return min(strides, default=0) < 0 or any(
+            runs[-1][1] != itemsize or runs[-1][0] * itemsize < _SHORT_RUN_BYTES
+            for _, runs in self.places(strides, itemsize)
+            if not is_one_run(runs, itemsize)
+        )
 
     def describe(
         self, strides: tuple[int, ...] | None, itemsize: int, is_contiguous: bool, ranks: int

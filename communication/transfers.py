@@ -38,20 +38,29 @@ class Exchange:
         self.call = call
         self.kept = None if kept is None else [(*box, ...) for box in kept]
         self.sends, self.receives = Boxes(sends), Boxes(receives)
+        self._last_memory: tuple = ()
+        self._packed: Boxes | None = None
+
+    def _packed_side(self, source: np.ndarray, target: np.ndarray) -> Boxes | None:
+        """Return the side to pack. One at most keeps the extra memory within twice the piece."""
+        for side, memory in (self.sends, source), (self.receives, target):
+            if side.total and side.has_short_runs(memory):
+                return side
+        # A peer on this node reads a dense message in one copy, which pays for reused memory.
+        is_cheap = pool.is_cheap(self.sends.total * source.itemsize)
+        return self.sends if is_cheap and self.sends.has_gaps(source) else None
 
     def stage(self, source: Buffer, target: Buffer) -> Staged:
         """Return a packed copy of what leaves and room for what arrives, where they are needed."""
         if not isinstance(source, np.ndarray):
             return self.sends.packed(source), wire_buffer(target, self.receives.total)
-        # One packed side at most keeps the extra memory within twice the piece.
-        if self.sends.total and self.sends.has_short_runs(source):
+        if self._last_memory != (memory := (source.strides, target.strides, source.itemsize)):
+            self._packed, self._last_memory = self._packed_side(source, target), memory
+        if self._packed is None:
+            return None, None
+        if self._packed is self.sends:
             return self.sends.packed(source), None
-        if self.receives.total and self.receives.has_short_runs(target):
-            return None, wire_buffer(target, self.receives.total)
-        # A peer on this node reads a dense message in one copy, which pays for reused memory.
-        if pool.is_cheap(self.sends.total * source.itemsize) and self.sends.has_gaps(source):
-            return self.sends.packed(source), None
-        return None, None
+        return None, wire_buffer(target, self.receives.total)
 
     def run(
         self,

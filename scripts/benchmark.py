@@ -27,7 +27,8 @@ class Job(NamedTuple):
 
 
 def square(n, draw):
-    return draw((math.isqrt(n),) * 2)
+    side = math.isqrt(n)
+    return draw((side - side % 256 or side,) * 2)  # a large prime factor would slow the FFT
 
 
 def tall(n, draw):

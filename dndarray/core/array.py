@@ -14,6 +14,7 @@ from .aliasing import Storage, View
 from .home import Home
 from .operation import note_failure, operations
 from .state import ArrayState
+from .temporaries import note_operands, note_result
 
 _NUMBERS = frozenset({int, float, complex, bool})
 _OPERANDS = (
@@ -55,6 +56,18 @@ def _apply(ufunc: np.ufunc, *inputs: Any, **options: Any) -> Any:
     return operations["ufunc"](ufunc)(*inputs, **options)
 
 
+def _binary(ufunc: np.ufunc, left: Any, right: Any, home: Home) -> Any:
+    """Serve an operator method; a large result may take the memory of a temporary."""
+    if not home.is_large:
+        return _apply(ufunc, left, right)
+    caller = sys._getframe(1).f_back or sys._getframe(1)
+    note_operands((left, right), caller)
+    result = _apply(ufunc, left, right)
+    if type(result) is DNDarray:
+        note_result(result, caller)
+    return result
+
+
 def _forward(ufunc: np.ufunc, kernel: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     def method(self: "DNDarray", other: Any) -> Any:
         # A small operation is all overhead, so this path is written out without calls.
@@ -65,7 +78,7 @@ def _forward(ufunc: np.ufunc, kernel: Callable[[Any, Any], Any]) -> Callable[...
             elif type(other) in _NUMBERS:
                 value = other
             else:
-                return _apply(ufunc, self, other)
+                return _binary(ufunc, self, other, home)
             result = _new(DNDarray)
             try:
                 result._piece = kernel(self._piece, value)
@@ -75,7 +88,7 @@ def _forward(ufunc: np.ufunc, kernel: Callable[[Any, Any], Any]) -> Callable[...
             result._home = home
             result._view = result._storage = None
             return result
-        return _apply(ufunc, self, other)
+        return _binary(ufunc, self, other, home)
 
     return method
 
@@ -86,10 +99,10 @@ def _arithmetic(
     """Return the forward, reflected and in-place operator; a ``kernel`` enables the quick path."""
 
     def forward(self: "DNDarray", other: Any) -> Any:
-        return _apply(ufunc, self, other)
+        return _binary(ufunc, self, other, self._home)
 
     def reflected(self: "DNDarray", other: Any) -> Any:
-        return _apply(ufunc, other, self)
+        return _binary(ufunc, other, self, self._home)
 
     def in_place(self: "DNDarray", other: Any) -> Any:
         # A 0-d array stands for a NumPy scalar, which `+=` rebinds.

@@ -16,6 +16,7 @@ from .convert import WEAK_SCALARS, as_array, as_arrays, as_operands
 from .patches import run_in_patches, wants_patches
 from .pieces import allocate, beside, wrap
 from .remap import aligned_piece, assign
+from .temporaries import SPARE
 
 
 @cache
@@ -129,6 +130,20 @@ def _output_layout(given: Sequence[DNDarray], layouts: tuple[Layout, ...]) -> La
     return layout
 
 
+def _new_result(
+    layout: Layout, dtype: np.dtype, like: DNDarray, arrays: Sequence[DNDarray]
+) -> DNDarray:
+    """Return an array to fill, on the memory of an operand that nothing will read again if any."""
+    order = _common_order(arrays, layout)
+    for x in arrays:
+        is_spare = getattr(x, "_fate", None) is SPARE
+        if is_spare and x.layout is layout and x.dtype == dtype and x._order == order:
+            # Should it be read after all, as an item of an object array can be, that is an error.
+            x._fate, x._shared_storage().stale = None, True
+            return assemble(x._piece, x._home, x._view)
+    return allocate(layout, dtype, like, order)
+
+
 def _quickly(ufunc: np.ufunc, inputs: Sequence[Any], out: Any) -> DNDarray | None:
     """Call NumPy directly if the operands are scalars and small plain arrays that lie alike."""
     home, scalar_home, parts = None, None, []
@@ -192,11 +207,10 @@ def apply_ufunc(
     if is_power and ufunc(*probes, dtype=options.get("dtype")).dtype.kind == "i":
         _refuse_negative_powers(operands[1], operands[2], like)
 
-    order = _common_order(arrays, layout)
     results = [
         output
         if output is not None and output.layout is layout
-        else allocate(layout, dtype, like, order)
+        else _new_result(layout, dtype, like, arrays)
         for output, dtype in zip(outputs, dtypes, strict=True)
     ]
     strays = [(o, r) for o, r in zip(outputs, results, strict=True) if o is not None and o is not r]

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -128,11 +128,27 @@ def run_transfers(
     return [job[3] for job in ready]
 
 
+def run_transfer(comm: Communicator, facts: Hashable, move: Move, source: Buffer) -> Buffer:
+    """Do :func:`run_transfers` for one job into new memory, with less overhead."""
+    transfer: Any = move.transfer
+    try:
+        target = empty_beside(source, move.shape)
+        staged = transfer.stage(source, target)
+    except Exception as error:
+        comm._agree(facts, error=error)
+        raise
+    is_contiguous = comm._agree(facts, is_dense(source))
+    channel = comm._channel if move.group is None else channel_of(comm, move.group)
+    if channel is not None:
+        transfer.run(channel, source, target, staged, is_contiguous)
+    return target
+
+
 def move_piece(piece: Buffer, source: Layout, target: Layout, comm: Communicator) -> Buffer:
     """Return this rank's piece in another layout: a view of ``piece`` if nothing has to travel."""
     move = compile_move(source, target, comm.rank)
     if move.transfer is not None:
-        return run_transfers(comm, (source, target, piece.dtype), [(move, piece, None)])[0]
+        return run_transfer(comm, (source, target, piece.dtype), move, piece)
     return (
         empty_beside(piece, move.shape) if move.local_box is None else piece[(*move.local_box, ...)]
     )

@@ -22,6 +22,7 @@ from .exchange import (
     compile_move,
     gather_transfer,
     move_piece,
+    run_transfer,
     run_transfers,
     scatter_sum,
 )
@@ -105,8 +106,9 @@ def moved(x: DNDarray, layout: Layout, overwrite: bool = False) -> DNDarray:
     With ``overwrite``, ``x`` is a temporary from ``wrap`` whose memory the result may take.
     """
     if x._view is None and (direct := _one_transfer(x._home, layout)) is not None:
-        facts, jobs = (x._home.layout, layout, x._piece.dtype), [(direct[0], x._piece, None)]
-        return assemble(run_transfers(x._home.comm, facts, jobs)[0], direct[1])
+        (move, home), piece = direct, x._piece
+        facts = x._home.layout, layout, piece.dtype
+        return assemble(run_transfer(home.comm, facts, move, piece), home)
     order = x._order
     piece, is_new = _stepped(x, layout, order, overwrite)
     if is_new:
@@ -138,7 +140,7 @@ def gathered_on(x: DNDarray, root: int) -> Buffer | None:
     whole = np.array([(0, n) for n in layout.shape])
     transfer = gather_transfer(layout, range(comm.size), whole, 0, comm.rank, root)
     move = Move(layout.shape if comm.rank == root else (0,), transfer=transfer)
-    (result,) = run_transfers(comm, (layout, root, x.dtype), [(move, piece, None)])
+    result = run_transfer(comm, (layout, root, x.dtype), move, piece)
     return permuted(result, inverse(order)) if comm.rank == root else None
 
 

@@ -45,13 +45,14 @@ class Flags(NamedTuple):
 class ArrayState:
     """One piece per rank: a NumPy array in host memory, or a torch tensor on a device."""
 
-    __slots__ = ("__weakref__", "_home", "_piece", "_storage", "_tensor", "_view")
+    __slots__ = ("__weakref__", "_fate", "_home", "_piece", "_storage", "_tensor", "_view")
 
     _piece: Buffer
     _home: Home
     _view: View | None
     _storage: Storage | None
     _tensor: tuple[Buffer, torch.Tensor]
+    _fate: Any  # set only on temporaries
 
     @property
     def shape(self) -> Shape:

@@ -13,7 +13,7 @@ from communication.transfers import Exchange
 from ...core.adopt import copied, device_of, local_data
 from ...core.array import DNDarray
 from ...core.devices import device_name
-from ...core.exchange import Move, run_transfers
+from ...core.exchange import Move, run_transfer
 from ...core.home import Home, home_of
 from ...core.operation import arguments_differ, operation
 from ...core.pieces import wrap
@@ -73,7 +73,7 @@ def _exchanged(
     if comm.size > 1:
         sends, receives = (list(side.items()) for side in sides)
         move = Move((result.size,), transfer=Exchange(ALL_TO_ALL, kept, sends, receives))
-        (packed,) = run_transfers(comm, home.layout, [(move, packed, None)])
+        packed = run_transfer(comm, home.layout, move, packed)
     start = 0
     for box in arriving - wanted[comm.rank, :, :1]:
         block = result[as_box(box)]
