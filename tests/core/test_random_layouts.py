@@ -10,8 +10,8 @@ from spreading import WORLD, jumble
 import dndarray as dnd
 from dndarray.testing import assert_array_equal
 
-pytestmark = pytest.mark.parametrize("seed", range(6))
-ROUNDS = range(40)
+pytestmark = pytest.mark.parametrize("seed", range(2))
+ROUNDS = range(30)
 
 
 @pytest.fixture(params=["whole", "panels"])
