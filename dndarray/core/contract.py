@@ -48,9 +48,14 @@ def _schedule(a: Layout, b: Layout, c: Layout, panel_elements: int) -> _Schedule
 
 
 def _multiply(
-    a: DNDarray, b: DNDarray, work: Layout, dtype: np.dtype, into: DNDarray | None = None
+    a: DNDarray,
+    b: DNDarray,
+    work: Layout,
+    dtype: np.dtype,
+    into: DNDarray | None = None,
+    accumulate: bool = False,
 ) -> DNDarray:
-    """Return this rank's share of the product, or add it to ``into``."""
+    """Return this rank's share of the product; with ``into``, write it or add it to that."""
     for_a, for_b, terms = _layouts(work, a.shape, b.shape)
     left, right = aligned_piece(a, for_a), aligned_piece(b, for_b)
     result = allocate(terms, dtype, a) if into is None else into
@@ -58,8 +63,8 @@ def _multiply(
         return result
     if left.shape[-1]:
         left, right = kernels.cast(left, dtype), kernels.cast(right, dtype)
-        kernels.multiply_into(result._piece, left, right, accumulate=into is not None)
-    elif into is None:
+        kernels.multiply_into(result._piece, left, right, accumulate)
+    elif not accumulate:
         kernels.fill(result._piece, 0)
     return result
 
@@ -102,8 +107,13 @@ def contract(
         share = work.sliced(work.ndim + axis, range(start, stop))
         panels = _panel(a, in_a, start, stop), _panel(b, in_b, start, stop)
         if result is None or axis == K:
-            result = _multiply(*panels, share, dtype, into=result)
+            result = _multiply(*panels, share, dtype, result, accumulate=result is not None)
+            continue
+        part = _panel(result, in_c, start, stop)
+        if _layouts(share, panels[0].shape, panels[1].shape)[2] is part.layout:
+            _multiply(*panels, share, dtype, part)
         else:
-            assign((_panel(result, in_c, start, stop), _multiply(*panels, share, dtype)))
+            assign((part, _multiply(*panels, share, dtype)))
     assert result is not None
+    result._storage = None  # its panels were its only views
     return result if result.layout is layout else moved(result, layout, overwrite=True)

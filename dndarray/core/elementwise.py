@@ -13,6 +13,7 @@ from . import kernels
 from .aliasing import Order
 from .array import DNDarray, assemble
 from .convert import WEAK_SCALARS, as_array, as_arrays, as_operands
+from .home import Home
 from .patches import run_in_patches, wants_patches
 from .pieces import allocate, beside, wrap
 from .remap import aligned_piece, assign
@@ -131,10 +132,13 @@ def _output_layout(given: Sequence[DNDarray], layouts: tuple[Layout, ...]) -> La
 
 
 def _new_result(
-    layout: Layout, dtype: np.dtype, like: DNDarray, arrays: Sequence[DNDarray]
+    layout: Layout,
+    dtype: np.dtype,
+    like: DNDarray | Home,
+    arrays: Sequence[DNDarray],
+    order: Order | None,
 ) -> DNDarray:
     """Return an array to fill, on the memory of an operand that nothing will read again if any."""
-    order = _common_order(arrays, layout)
     for x in arrays:
         is_spare = getattr(x, "_fate", None) is SPARE
         if is_spare and x.layout is layout and x.dtype == dtype and x._order == order:
@@ -145,31 +149,36 @@ def _new_result(
 
 
 def _quickly(ufunc: np.ufunc, inputs: Sequence[Any], out: Any) -> DNDarray | None:
-    """Call NumPy directly if the operands are scalars and small plain arrays that lie alike."""
-    home, scalar_home, parts = None, None, []
+    """Call NumPy directly if the operands are scalars and host arrays that lie alike."""
+    home, arrays, parts = None, [], []
     for value in inputs:
-        if type(value) is DNDarray:
-            own = value._home
-            if value._view is not None or value._storage is not None:
-                return None
-            if own.is_quick and home in (None, own):
-                home = own
-            elif own.is_scalar:
-                scalar_home = own
-            else:
-                return None
-            parts.append(value._piece)
-        elif type(value) in WEAK_SCALARS:
+        if type(value) in WEAK_SCALARS:
             parts.append(value)
-        else:
+            continue
+        if type(value) is not DNDarray or (value._view is not None and value._order is not None):
             return None
+        if not value._home.is_scalar:
+            if not value._home.is_plain or home not in (None, value._home):
+                return None
+            home = value._home
+        value._check_readable()
+        arrays.append(value)
+        parts.append(value._piece)
+    if not arrays:
+        return None
     if out is not None:
-        if out is not inputs[0] or type(out) is not DNDarray or out._home is not home:
+        if out is not arrays[0] or out._home is not home:
             return None
-        ufunc(*parts, out=parts[0])
+        out._check_writeable()
+        kernels.call_ufunc(ufunc, out.size, *parts, out=(out._piece,))
+        out._note_write()
         return out
-    home = home or scalar_home
-    return None if home is None else assemble(np.asarray(ufunc(*parts)), home)
+    if home is None or (home.is_quick and home.layout.size < kernels.SMALLEST_FOR_TORCH):
+        return assemble(np.asarray(ufunc(*parts, order="C")), home or arrays[0]._home)
+    dtype = ufunc(*map(_probe, inputs)).dtype
+    result = _new_result(home.layout, dtype, home, arrays, None)
+    kernels.call_ufunc(ufunc, home.layout.size, *parts, out=(result._piece,))
+    return result
 
 
 def apply_ufunc(
@@ -210,7 +219,7 @@ def apply_ufunc(
     results = [
         output
         if output is not None and output.layout is layout
-        else _new_result(layout, dtype, like, arrays)
+        else _new_result(layout, dtype, like, arrays, _common_order(arrays, layout))
         for output, dtype in zip(outputs, dtypes, strict=True)
     ]
     strays = [(o, r) for o, r in zip(outputs, results, strict=True) if o is not None and o is not r]

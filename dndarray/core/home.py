@@ -19,10 +19,10 @@ class Home:
         self.box, self.lshape = layout.box(comm.rank), layout.lshape(comm.rank)
         self.holds = bool(layout.grid.members[comm.rank]) and math.prod(self.lshape) > 0
         self.on_torch = uses_torch(device)
-        # Small host pieces need no pooled buffer, so operators call NumPy on them directly.
+        self.is_plain = layout.ndim > 0 and not self.on_torch and not layout.partial
         self.is_large = math.prod(self.lshape) > _LARGEST_QUICK_PIECE
-        is_small = layout.ndim > 0 and not self.is_large
-        self.is_quick = is_small and not self.on_torch and not layout.partial
+        # Small host pieces need no pooled buffer, so operators call NumPy on them directly.
+        self.is_quick = self.is_plain and not self.is_large
         self.is_scalar = not layout.ndim and layout.is_replicated and not self.on_torch
 
 

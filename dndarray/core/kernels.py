@@ -16,7 +16,7 @@ from .torch_kernels import torch_kernel
 
 # On the host torch is three to five times faster at these, and at running sums.
 _FASTER_IN_TORCH: dict[np.ufunc, Callable[..., Any]] = {np.sin: torch.sin, np.cos: torch.cos}
-_SMALLEST_FOR_TORCH = 2**17
+SMALLEST_FOR_TORCH = 2**17
 
 
 def _suits_torch(chars: str, *pieces: Any) -> bool:
@@ -56,7 +56,7 @@ def call_ufunc(ufunc: np.ufunc, size: int, *inputs: Any, out: tuple, **options: 
 
     The global size decides, so that the last bit of a result does not depend on the rank count.
     """
-    is_candidate = size >= _SMALLEST_FOR_TORCH and ufunc in _FASTER_IN_TORCH and not options
+    is_candidate = size >= SMALLEST_FOR_TORCH and ufunc in _FASTER_IN_TORCH and not options
     if is_candidate and _suits_torch("d", *inputs, *out):
         if np.may_share_memory(inputs[0], out[0]):
             inputs = (inputs[0].copy(),)
@@ -69,7 +69,7 @@ def call_ufunc(ufunc: np.ufunc, size: int, *inputs: Any, out: tuple, **options: 
 
 def accumulate(ufunc: np.ufunc, size: int, piece: Buffer, axis: int, out: Buffer) -> None:
     """Scan a piece of an array of ``size`` elements into new memory, by the faster library."""
-    is_candidate = ufunc is np.add and size >= _SMALLEST_FOR_TORCH and axis == piece.ndim - 1
+    is_candidate = ufunc is np.add and size >= SMALLEST_FOR_TORCH and axis == piece.ndim - 1
     if is_candidate and _suits_torch("lfd", piece, out) and piece.dtype == out.dtype:
         torch.cumsum(tensor_view(piece), axis, out=tensor_view(out))
     else:

@@ -29,7 +29,7 @@ def _is_shifted(x: DNDarray, layout: Layout) -> bool:
 def wants_patches(arrays: Sequence[DNDarray], result: DNDarray) -> bool:
     """Return whether saving the copies pays for the extra kernel calls. The same on all ranks."""
     layout = result._home.layout
-    is_large = layout.largest_piece * result.itemsize * 8 >= settings.panel_bytes
+    is_large = layout.largest_piece * result.itemsize >= settings.panel_bytes
     return is_large and any(_is_shifted(x, layout) for x in arrays)
 
 

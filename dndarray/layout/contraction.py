@@ -108,13 +108,17 @@ def choose_strategy(a: Layout, b: Layout, c: Layout) -> Strategy:
         Strategy(in_place, N),
     ]
 
-    def rating(strategy: Strategy) -> tuple[bool, int]:
-        work = strategy.work
+    def rating(strategy: Strategy) -> tuple[bool, int, bool]:
+        work, axis = strategy
         terms = lowered(work, c.shape, K)
         summing = terms.largest_piece if work.parts(K) > 1 else _cost(terms, c)
         moved = _cost(a, lowered(work, a.shape, N)) + _cost(b, lowered(work, b.shape, M)) + summing
         # Keeping a replicated operand put can mean that every rank does all of the work.
-        return work.largest_piece > 2 * least_work and moved > 0, moved
+        is_wasteful = work.largest_piece > 2 * least_work and moved > 0
+        # On a tie, prefer panels that each finish a part of the result over ones that add to it.
+        staying = a if axis == N else b
+        stays = axis != K and not _cost(staying, lowered(work, staying.shape, axis))
+        return is_wasteful, moved, not (stays and work.parts(K) == 1)
 
     least_work = min(strategy.work.largest_piece for strategy in candidates)
     return min(candidates, key=rating)
