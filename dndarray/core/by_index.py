@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from communication.buffers import Buffer, host_copy
+from communication.calls import fingerprint
 from communication.settings import settings
 
 from ..layout.broadcasting import common_layout, needed
@@ -164,6 +165,13 @@ def _is_worth_replicating(x: DNDarray, selection: Layout, block: Layout) -> bool
     return x.nbytes <= min(settings.panel_bytes, routed)
 
 
+def _check_same(x: DNDarray, indices: Indices) -> None:
+    """Raise if replicated indices differ between ranks, as after a shuffle without a seed."""
+    samples = [fingerprint(index._host) for index in indices if index.layout.is_everywhere]
+    if samples:
+        x.comm._agree(f"indices {' '.join(map(str, samples))} (if they are random, give a seed)")
+
+
 def fetch_at(x: DNDarray, axis: int, indices: Indices) -> DNDarray:
     """Return ``x[:, ..., i, j, ...]`` for int64 indices that are in range and not negative.
 
@@ -183,6 +191,7 @@ def fetch_at(x: DNDarray, axis: int, indices: Indices) -> DNDarray:
     is_local = all(layout.parts(a) == 1 for a in axes.indexed)
     is_local = is_local and (layout.is_everywhere or selection.grid is layout.grid)
     if not is_local:
+        _check_same(x, indices)
         if not (has_whole_rows and _is_worth_replicating(x, selection, block)):
             return _fetch_rows(x, axes, indices, selection)
         x = aligned(x, split_layout(x.shape, None, x.comm.size))
