@@ -1,6 +1,7 @@
 """Turn what users pass into arrays. Partial sums and stale copies are dealt with here."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -104,6 +105,16 @@ def as_operands(*values: Any) -> list[Any]:
     """Like :func:`as_arrays`, but Python numbers stay, so that they do not widen a dtype."""
     arrays = iter(as_arrays(*(value for value in values if type(value) not in WEAK_SCALARS)))
     return [value if type(value) in WEAK_SCALARS else next(arrays) for value in values]
+
+
+@cache
+def _no_elements(dtype: np.dtype) -> np.ndarray:
+    return np.empty(0, dtype)
+
+
+def stand_in(operand: Any) -> Any:
+    """Return an empty array, on which NumPy finds dtypes and raises alike on all ranks."""
+    return _no_elements(operand.dtype) if type(operand) is DNDarray else operand
 
 
 def result_of(data: Any, like: DNDarray) -> DNDarray:

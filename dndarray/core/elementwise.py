@@ -1,8 +1,7 @@
 """The map pattern: line the operands' pieces up, and run one local kernel."""
 
-import cmath
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,23 +11,13 @@ from ..layout.layout import Layout
 from . import kernels
 from .aliasing import Order
 from .array import DNDarray, assemble
-from .convert import WEAK_SCALARS, as_array, as_arrays, as_operands
+from .convert import WEAK_SCALARS, as_arrays, as_operands, stand_in
 from .home import Home
 from .patches import run_in_patches, wants_patches
 from .pieces import allocate, beside, wrap
 from .remap import aligned_piece, assign
 from .temporaries import SPARE
-
-
-@cache
-def _no_elements(dtype: np.dtype) -> np.ndarray:
-    return np.empty(0, dtype)
-
-
-def _probe(operand: Any) -> Any:
-    """Return a stand-in on which NumPy finds dtypes and raises its errors, on every rank alike."""
-    return _no_elements(operand.dtype) if type(operand) is DNDarray else operand
-
+from .terms import on_terms
 
 _needed = lru_cache(maxsize=4096)(needed)
 
@@ -56,39 +45,12 @@ def map_elements(function: Callable[..., Any], *values: Any, **options: Any) -> 
         operands = as_arrays(*values)
     arrays = [operand for operand in operands if type(operand) is DNDarray]
     layout = common_layout(tuple(x._home.layout for x in arrays))
-    dtype = function(*map(_probe, operands), **options).dtype
+    dtype = function(*map(stand_in, operands), **options).dtype
     parts = [lined_up(operand, layout) for operand in operands]
     home, order = beside(arrays[0], layout), _common_order(arrays, layout)
     if not home.holds:
         return allocate(layout, dtype, home, order)
     return wrap(kernels.call(function, *parts, **options), layout, home, order)
-
-
-def _is_factor(value: Any) -> bool:
-    if type(value) is DNDarray:
-        return not value.ndim and not value.layout.partial and _is_factor(value.item())
-    return (type(value) in WEAK_SCALARS or isinstance(value, np.number)) and cmath.isfinite(value)
-
-
-def _on_terms(ufunc: np.ufunc, inputs: Sequence[Any]) -> DNDarray | None:
-    """Apply a linear operation to the terms of partial sums, or return None if it is not one."""
-    terms = [value for value in inputs if type(value) is DNDarray and value.layout.partial]
-    first = terms[0]
-    if ufunc in (np.add, np.subtract):
-        is_linear = len(terms) == 2 and len({(term._home, term.dtype) for term in terms}) == 1
-    elif ufunc is np.multiply:
-        is_linear = any(map(_is_factor, inputs))
-    elif ufunc is np.divide:
-        is_linear = _is_factor(inputs[1]) and bool(inputs[1] != 0)
-    else:
-        is_linear = ufunc in (np.negative, np.positive)
-    # Widening each term would undo the wrapping or rounding of their sum.
-    if not is_linear or ufunc(*map(_probe, inputs)).dtype != first.dtype:
-        return None
-    parts = [
-        v if type(v) in WEAK_SCALARS else as_array(v, first, partial=True)._piece for v in inputs
-    ]
-    return wrap(kernels.call(ufunc, *parts), first.layout, first)
 
 
 def _refuse_negative_powers(exponent: Any, where: Any, like: DNDarray) -> None:
@@ -175,7 +137,7 @@ def _quickly(ufunc: np.ufunc, inputs: Sequence[Any], out: Any) -> DNDarray | Non
         return out
     if home is None or (home.is_quick and home.layout.size < kernels.SMALLEST_FOR_TORCH):
         return assemble(np.asarray(ufunc(*parts, order="C")), home or arrays[0]._home)
-    dtype = ufunc(*map(_probe, inputs)).dtype
+    dtype = ufunc(*map(stand_in, inputs)).dtype
     result = _new_result(home.layout, dtype, home, arrays, None)
     kernels.call_ufunc(ufunc, home.layout.size, *parts, out=(result._piece,))
     return result
@@ -192,7 +154,7 @@ def apply_ufunc(
         return result
     if out is None and is_plain:
         is_partial = any(type(value) is DNDarray and value._home.layout.partial for value in inputs)
-        if is_partial and (result := _on_terms(ufunc, inputs)) is not None:
+        if is_partial and (result := on_terms(ufunc, inputs)) is not None:
             return result
     options.pop("order", None)
     options.pop("subok", None)
@@ -207,10 +169,10 @@ def apply_ufunc(
     if like.comm is not arrays[0].comm:
         raise ValueError("out must be on the same communicator as the operands")
 
-    *probes, mask = map(_probe, operands)
+    *probes, mask = map(stand_in, operands)
     if where is not True:
         options["where"] = mask
-    probed = ufunc(*probes, out=tuple(map(_probe, outputs)), **options)
+    probed = ufunc(*probes, out=tuple(map(stand_in, outputs)), **options)
     dtypes = [probed.dtype] if ufunc.nout == 1 else [each.dtype for each in probed]
     is_power = ufunc is np.power and layout.size
     if is_power and ufunc(*probes, dtype=options.get("dtype")).dtype.kind == "i":

@@ -56,9 +56,8 @@ def _fetch_patches(arrays: Sequence[DNDarray], layout: Layout) -> list[Patches]:
     result = []
     for x, (full, _), arrived in zip(arrays, moves, run_transfers(comm, facts, jobs), strict=True):
         patches = list(zip(full.receives.boxes, full.receives.slots(arrived), strict=True))
-        result.append(
-            [(full.kept[1][:-1], x._piece[full.kept[0]]), *patches] if full.kept else patches
-        )
+        kept: list[Any] = [(full.kept[1][:-1], x._piece[full.kept[0]])] if full.kept else []
+        result.append(kept + patches)
     return result
 
 

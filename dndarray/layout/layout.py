@@ -58,9 +58,12 @@ class Layout:
     def _text(self) -> str:
         text = f"shape={self.shape}, split={self.split}"
         if self.grid is not line(self.grid.world) or self.partial:
-            text += f", {self.grid}, cut by {self.orders}"
-        if self.partial:
-            text += f", partial along {self.partial}"
+            roles = {g: f"cuts axis {a}" for a in self.axes for g in self.orders[a]}
+            roles |= dict.fromkeys(self.partial, "partial")
+            listed = ", ".join(roles.get(g, "replicas") for g in range(len(self.grid.shape)))
+            text += f", {self.grid}: [{listed}]"
+        if any(list(order) != sorted(order) for order in self.orders):
+            text += f", shard order {self.orders}"
         if self is not self.balanced():
             cuts = repr([self.cuts[axis] for axis in self.axes])
             digest = hashlib.blake2b(cuts.encode(), digest_size=6).hexdigest()

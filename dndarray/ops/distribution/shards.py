@@ -43,11 +43,11 @@ def _own_boxes(shards: Iterable[Any], shape: Shape, rank: int) -> tuple[np.ndarr
     return np.array(bounds, np.int64).reshape(-1, len(shape), 2), pieces
 
 
-def _spans(peers: np.ndarray, sizes: np.ndarray) -> list[tuple[int, Box]]:
+def _spans(peers: np.ndarray, sizes: np.ndarray) -> dict[int, Box]:
     """Return each peer's run in a flat buffer of parts that are ordered by peer."""
     distinct, firsts = np.unique(peers, return_index=True)
     edges = np.append(0, sizes.cumsum())[[*firsts, len(peers)]].tolist()
-    return [(peer, (slice(*edges[i : i + 2]),)) for i, peer in enumerate(distinct.tolist())]
+    return {peer: (slice(*edges[i : i + 2]),) for i, peer in enumerate(distinct.tolist())}
 
 
 def _exchanged(
@@ -62,17 +62,19 @@ def _exchanged(
     sources = np.flatnonzero(volumes(arriving))
     leaving, arriving = leaving[targets, numbers] - mine[numbers, :, :1], arriving[sources]
     with comm.together():
-        parts = [host_copy(pieces[n][as_box(box)]) for n, box in zip(numbers, leaving, strict=True)]
+        parts = [
+            host_copy(pieces[n][as_box(box)])
+            for n, box in zip(numbers.tolist(), leaving, strict=True)
+        ]
         packed = np.concatenate([np.empty(0, dtype), *parts], axis=None)
         result = np.empty(home.lshape, dtype)
-    sides = (
-        dict(_spans(targets, volumes(leaving))),
-        dict(_spans(owners[sources], volumes(arriving))),
-    )
-    kept = tuple(side.pop(comm.rank) for side in sides) if comm.rank in sides[0] else None
+    sends, receives = _spans(targets, volumes(leaving)), _spans(owners[sources], volumes(arriving))
+    kept = (sends.pop(comm.rank), receives.pop(comm.rank)) if comm.rank in sends else None
     if comm.size > 1:
-        sends, receives = (list(side.items()) for side in sides)
-        move = Move((result.size,), transfer=Exchange(ALL_TO_ALL, kept, sends, receives))
+        move = Move(
+            (result.size,),
+            transfer=Exchange(ALL_TO_ALL, kept, [*sends.items()], [*receives.items()]),
+        )
         packed = run_transfer(comm, home.layout, move, packed)
     start = 0
     for box in arriving - wanted[comm.rank, :, :1]:
