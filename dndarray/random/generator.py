@@ -16,17 +16,18 @@ from ..core.placing import DEFAULT, checked_comm
 from ..core.remap import assign, deliver, moved
 from ..layout.layout import split_layout
 from ..ops.indexing.taking import take, take_along_axis
-from .continuous import Continuous
+from .blockwise import Blockwise
 from .integers import bounded
 from .parameters import home_beside, request
 from .sampling import chosen_positions, distinct_positions
 from .stream import DOUBLE, draw
 
 
-class Generator(Continuous):
+class Generator(Blockwise):
     """Random arrays that a seed fixes, whatever the rank count and split. See :func:`default_rng`.
 
-    Every rank makes the same calls. Each makes only its own piece, with no message.
+    Every rank makes the same calls. Each makes only its own piece, with no message, except for
+    distributions drawn by rejection, such as ``gamma`` and ``poisson``: those take an exchange.
     """
 
     def __init__(self, bit_generator: np.random.PCG64, comm: Any = None) -> None:

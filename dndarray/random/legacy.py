@@ -12,6 +12,28 @@ random = random_sample = _shared.random
 uniform, normal, standard_normal = _shared.uniform, _shared.normal, _shared.standard_normal
 exponential, lognormal = _shared.exponential, _shared.lognormal
 choice, permutation, shuffle = _shared.choice, _shared.permutation, _shared.shuffle
+beta = _shared.beta
+binomial = _shared.binomial
+chisquare = _shared.chisquare
+dirichlet = _shared.dirichlet
+gamma = _shared.gamma
+geometric = _shared.geometric
+gumbel = _shared.gumbel
+laplace = _shared.laplace
+logistic = _shared.logistic
+multinomial = _shared.multinomial
+multivariate_normal = _shared.multivariate_normal
+negative_binomial = _shared.negative_binomial
+pareto = _shared.pareto
+poisson = _shared.poisson
+rayleigh = _shared.rayleigh
+standard_cauchy = _shared.standard_cauchy
+standard_exponential = _shared.standard_exponential
+standard_gamma = _shared.standard_gamma
+standard_t = _shared.standard_t
+triangular = _shared.triangular
+vonmises = _shared.vonmises
+weibull = _shared.weibull
 
 
 def seed(seed: Any = None) -> None:

@@ -1,4 +1,4 @@
-"""The blanks that a step may contain. Each method draws the source text for the blank of its name."""
+"""The blanks that a step may contain. A method draws the text for the blank of its name."""
 
 import math
 

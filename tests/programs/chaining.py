@@ -6,9 +6,9 @@ import warnings
 
 import numpy as np
 from programs.blanks import Blanks, random_data
+from programs.steps import STEPS_BY_FAMILY
 from random_layouts import random_array, random_shape
 from spreading import WORLD
-from programs.steps import STEPS_BY_FAMILY
 
 import dndarray as dnd
 from dndarray.testing import assert_allclose

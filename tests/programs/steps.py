@@ -43,6 +43,7 @@ STEPS = {
         xp.cumulative_sum({x}, axis={axis}, include_initial={flag}, {out})
         xp.{add|maximum|logical_and|subtract}.accumulate({x}, {axis}, {out})
         xp.{add|maximum}.reduceat({x}, abs({picks}), {axis})
+        xp.apply_over_axes(xp.sum, {x}, [{axis}, {axis2}])
         xp.cov({x}, rowvar={flag})
         xp.linalg.vector_norm({x}, axis={axes}, ord={2|1|np.inf|0}, keepdims={flag})
         deferred(lambda: {x}.sum({axes}))
@@ -79,7 +80,7 @@ STEPS = {
         {x}.sort({axis})
         xp.add({x}, {same}, out={x}, where={mask})
         xp.copyto({x}, {same}, where={{mask}|True})
-        xp.{add|maximum|multiply}.at({x}, np.s_[{key}], {value})
+        xp.{add|maximum|multiply}.at({x}, np.s_[{key}], xp.broadcast_to({value}, {x}[{key}].shape))
         xp.put({x}, {flat_picks}, {vector}.copy(), mode={"wrap"|"clip"})
         xp.{putmask|place}({x}, {mask}.copy(), {vector}.copy())
         xp.put_along_axis({x}, {lane_picks}, {n}, {axis})
@@ -102,6 +103,11 @@ STEPS = {
         xp.concatenate([{joins}, {x}, {joins2}], {maybe_axis}, {out})
         xp.stack([{x}, {like}], {axis}, {out})
         xp.{hstack|vstack|dstack|column_stack|block|array}([{x}, {like}])
+        xp.{r_|c_}[{x}, {like}]
+        xp.r_[{"0,2"|"1,2,0"|"-1,3,1"}, {x}, {like}]
+        xp.r_[1:{n}, {x}.ravel(), {scalar}, 0:1:3j]
+        xp.packbits({x} > 0, {maybe_axis}, {"big"|"little"})
+        xp.unpackbits(xp.packbits({x} > 0, {axis}), {maybe_axis}, {None|{k}|11})
         xp.append({x}, {joins}, {maybe_axis})
         xp.array_split({x}, {{n}|[1, 3]|[4, 2]}, {axis})
         xp.unstack({x}, axis={axis})
@@ -115,7 +121,7 @@ STEPS = {
     """,
     "order": """
         xp.{sort|argsort}({x}, {maybe_axis}, stable=True)
-        xp.partition({x}, {position}, {axis}).take({position}, {axis})
+        {x}.size and xp.partition({x}, {position}, {axis}).take({position}, {axis})
         xp.lexsort(({x}, {same}), {axis})
         xp.unique({x}, {flag}, {flag2}, True, {None|None|{axis}})
         xp.searchsorted(xp.sort({x}, None), {other}, {"left"|"right"})
@@ -133,7 +139,7 @@ STEPS = {
         xp.diff({x}, {n}, {axis})
         xp.diff({x}, 1, {axis}, {prepend|append}={{joins}|0})
         xp.ediff1d({x})
-        xp.gradient({x}, {0.5|{coordinates}}, axis={axis}, edge_order={1|2}) if {length} > 1 else 0
+        {length} > 1 and xp.gradient({x} * 1, {2|{coordinates}}, axis={axis}, edge_order={1|2})
         xp.trapezoid({x}, {None|{coordinates}}, axis={axis})
         xp.{convolve|correlate}({x}.ravel(), {vector}, {"full"|"same"|"valid"})
         xp.lib.stride_tricks.sliding_window_view({x}, {n}, {axis})
@@ -160,10 +166,10 @@ STEPS = {
         xp.fft.{fftshift|ifftshift}({x}, {{axis}|None})
     """,
     "layouts": """
-        moved({x}, lambda a: a.resplit({maybe_axis}))
+        moved({x}, lambda a: a.resplit({maybe_axis} if a.ndim else None))
         moved({x}, lambda a: a.redistribute({placements}))
         moved({x}, dnd.balance)
-        in_place({x}, lambda a: a.resplit_({maybe_axis}))
+        in_place({x}, lambda a: a.resplit_({maybe_axis} if a.ndim else None))
         in_place({x}, lambda a: a.balance_())
     """,
 }

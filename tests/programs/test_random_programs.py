@@ -3,11 +3,11 @@
 import os
 
 import pytest
+from programs.chaining import Program
 from spreading import WORLD
 
 import dndarray as dnd
 from communication.settings import settings
-from programs.chaining import Program
 
 SEEDS = range(*map(int, os.environ.get("PROGRAM_SEEDS", "0:120").split(":")))
 STEPS = 12

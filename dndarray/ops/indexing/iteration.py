@@ -19,6 +19,8 @@ from .putting import put
 from .subscript import as_values
 from .taking import take
 
+__all__ = ["ndenumerate"]
+
 _BATCH = 1024
 
 
@@ -107,3 +109,10 @@ class Flat:
 def flat(x: DNDarray) -> Flat:
     """Return ``x.flat``."""
     return Flat(x)
+
+
+@operation
+def ndenumerate(arr: Any) -> Iterator[tuple[tuple[int, ...], DNDarray]]:
+    """Return each index with its element. Elements travel to all ranks, a batch at a time."""
+    x = as_array(arr)
+    return zip(np.ndindex(x.shape), Flat(x), strict=True)

@@ -16,9 +16,9 @@ from ...core.operation import operation
 from ...core.pieces import wrap
 from ...core.remap import resolved, whole_along
 from ...layout.layout import Shape
-from ..shapes.axes import moveaxis
+from ..shapes.axes import expand_dims, moveaxis
 
-__all__ = ["apply_along_axis"]
+__all__ = ["apply_along_axis", "apply_over_axes"]
 
 
 def _together(x: DNDarray) -> AbstractContextManager:
@@ -81,3 +81,16 @@ def apply_along_axis(
                 piece[place] = applied(place) if i else first
     result, added = wrap(piece, layout, x), range(len(shape))
     return resolved(moveaxis(result, [outer.ndim + i for i in added], [axis + i for i in added]))
+
+
+@operation
+def apply_over_axes(func: Callable[[DNDarray, int], Any], a: Any, axes: Any) -> DNDarray:
+    """Call ``func(array, axis)`` on the whole DNDarray for each axis in turn, keeping the axes."""
+    x = as_array(a)
+    for axis in np.atleast_1d(axes).tolist():
+        axis = normalize_axis_index(axis, x.ndim)
+        result = as_array(func(x, axis), x)
+        if result.ndim not in (x.ndim, x.ndim - 1):
+            raise ValueError("function is not returning an array of the correct shape")
+        x = result if result.ndim == x.ndim else expand_dims(result, axis)
+    return x

@@ -1,0 +1,53 @@
+"""Flags as the bits of bytes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from ...core.array import DNDarray
+from ...core.convert import as_array
+from ...core.operation import operation
+from ...core.pieces import build
+from ...core.remap import aligned
+from ...core.views import slab
+from .padding import pad
+
+__all__ = ["packbits", "unpackbits"]
+
+_BYTE = np.dtype(np.uint8)
+_pack: Any = np.packbits  # their annotations allow only literal bit orders
+_unpack: Any = np.unpackbits
+
+
+def _with_axis(a: Any, axis: int | None) -> tuple[DNDarray, int]:
+    x = as_array(a)
+    x = x.ravel() if axis is None or not x.ndim else x
+    return x, normalize_axis_index(axis or 0, x.ndim)
+
+
+@operation
+def packbits(a: Any, /, axis: int | None = None, bitorder: str = "big") -> DNDarray:
+    """Return eight flags to a byte. The flags of a byte that straddles two pieces travel."""
+    x, axis = _with_axis(a, axis)
+    _pack(np.empty(0, x.dtype), bitorder=bitorder)  # raises NumPy's errors
+    cuts = [-(-cut // 8) for cut in x.layout.cuts[axis]]
+    x = aligned(x, x.layout.with_cuts(axis, [min(8 * cut, x.shape[axis]) for cut in cuts]))
+    return build(x.layout.with_cuts(axis, cuts), _BYTE, x, lambda: _pack(x._host, axis, bitorder))
+
+
+@operation
+def unpackbits(
+    a: Any, /, axis: int | None = None, count: int | None = None, bitorder: str = "big"
+) -> DNDarray:
+    """Return the bits of bytes, on the ranks that hold the bytes."""
+    x, axis = _with_axis(a, axis)
+    _unpack(np.empty(0, x.dtype), bitorder=bitorder)
+    layout = x.layout.with_cuts(axis, [8 * cut for cut in x.layout.cuts[axis]])
+    bits = build(layout, _BYTE, x, lambda: _unpack(x._host, axis, bitorder=bitorder))
+    if count is None:
+        return bits
+    if count < -bits.shape[axis]:
+        raise ValueError("-count larger than number of elements")
+    missing = max(count - bits.shape[axis], 0)
+    return pad(slab(bits, axis, 0, count), [(0, missing * (a == axis)) for a in range(x.ndim)])
