@@ -28,6 +28,14 @@ def is_cut(layout: Layout) -> bool:
     return layout.parts(layout.ndim - 2) > 1 or layout.parts(layout.ndim - 1) > 1
 
 
+def is_tall_table(layout: Layout) -> bool:
+    """Return whether a matrix has so many more rows than columns, and is so cut, that TSQR suits.
+
+    That takes one collective, as a gather would, and sends less even if the matrix is small.
+    """
+    return layout.ndim == 2 and layout.parts(0) > 1 and layout.shape[0] >= 8 * layout.shape[1] > 0
+
+
 def by_batch(layout: Layout, core: Shape) -> Layout:
     """Return the layout with the same batch axes, followed by whole axes of lengths ``core``."""
     batch = range(layout.ndim - 2)
@@ -71,6 +79,8 @@ def _whole_matrices(a: DNDarray, parts: Sequence[Part]) -> Layout | None:
     if not is_cut(a.layout):
         return a.layout
     largest = max(math.prod(shape) for shape in (a.shape[-2:], *(part.shape for part in parts)))
+    if is_tall_table(a.layout) and largest == a.size:
+        return None
     dtype = result_dtype(a)
     if fits_panel(math.prod(a.shape[:-2]) * largest, dtype):
         return split_layout(a.shape, None, a.comm.size)

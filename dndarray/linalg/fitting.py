@@ -14,7 +14,7 @@ from ..core.remap import aligned, in_rank_order, moved, replicated
 from ..layout.layout import Layout, split_layout
 from .checks import fits_panel, real_dtype, result_dtype, working_dtype
 from .conditioning import reciprocals
-from .dispatch import agreed, placed, with_matrices
+from .dispatch import agreed, is_tall_table, placed, with_matrices
 from .orthogonal import is_skinny, top_rows
 from .reflectors import triangularise
 from .rows import Rows
@@ -90,7 +90,7 @@ def _fit(a: DNDarray, b: DNDarray, rcond: float) -> Fit:
     m, n = a.shape
     is_whole = a.layout.is_everywhere and b.layout.is_everywhere
     is_small = fits_panel(a.size, a.dtype) and fits_panel(m, b.dtype)
-    if is_whole or is_small or not m:
+    if is_whole or (is_small and not is_tall_table(a.layout)) or not m:
         return _by_columns(a, b, rcond)
     with np.errstate(all="ignore"):
         if m < n:
