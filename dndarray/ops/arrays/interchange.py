@@ -39,7 +39,8 @@ def from_dlpack(
     if copy is None:
         stays = device is None or device_name(device) == ("cpu" if is_host else str(data.device))
         copy = not stays or (is_host and min(data.strides, default=0) < 0)
-    return array(data, copy=copy, device=device, **{"split": None, **placing})
+    placing.setdefault("split", None)
+    return array(data, copy=copy, device=device, **placing)
 
 
 @operation

@@ -25,10 +25,15 @@ def _counterpart(function: Callable[..., Any]) -> Callable[..., Any] | None:
 
 
 def dispatch_function(function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-    """Call our function of the same name. If there is none, NumPy raises TypeError."""
-    ours = _counterpart(function)
-    if ours is None or not all(issubclass(kind, DNDarray | np.ndarray) for kind in types):
+    """Call our function of the same name, unless another library's array is involved."""
+    if not all(issubclass(kind, DNDarray | np.ndarray) for kind in types):
         return NotImplemented
+    if (ours := _counterpart(function)) is None:
+        raise TypeError(
+            f"no implementation found for '{function.__module__}.{function.__name__}' on a "
+            "DNDarray. Gather the array with x.numpy(), or run the function on each piece with "
+            "dndarray.map_pieces."
+        )
     return ours(*args, **kwargs)
 
 
