@@ -1,5 +1,7 @@
 """Random arrays that a seed fixes, whatever the number of ranks and the split."""
 
+from numpy.random import PCG64, SeedSequence
+
 from .generator import Generator, default_rng
 from .legacy import (
     beta,
@@ -43,7 +45,9 @@ from .legacy import (
 )
 
 __all__ = [
+    "PCG64",
     "Generator",
+    "SeedSequence",
     "beta",
     "binomial",
     "chisquare",

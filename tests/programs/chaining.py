@@ -135,6 +135,10 @@ class Program:
         with dnd.trace() as traffic:
             actual = execute(source, names | ON_DNDARRAY | self.actual)
         if isinstance(actual, ValueError) and REFUSALS.search(str(actual)):
+            copies = {name: data.copy() for name, data in self.expected.items()}
+            result = execute(source, names | ON_NUMPY | copies)
+            is_write = result is None or isinstance(result, Exception) or "out=" in source
+            assert is_write or "cannot write" not in str(actual), actual
             self.lines[-1] = f"# refused: {source}"
             return
         scale = max(self.magnitude(self.expected[operand]) for operand in used)

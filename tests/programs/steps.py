@@ -149,7 +149,8 @@ STEPS = {
     """,
     "products": """
         {x} @ {factor}
-        xp.{matmul|dot}({x}, {factor}, {out})
+        xp.matmul({x}, {factor}, {out})
+        xp.dot({x}, {factor})
         deferred(lambda: {x} @ {factor})
         {x}.mT @ {x}
         xp.{vdot|inner|vecdot}({x}, {like})

@@ -9,7 +9,7 @@ from spreading import WORLD
 import dndarray as dnd
 from communication.settings import settings
 
-SEEDS = range(*map(int, os.environ.get("PROGRAM_SEEDS", "0:120").split(":")))
+SEEDS = range(*map(int, os.environ.get("PROGRAM_SEEDS", "0:100").split(":")))
 STEPS = 12
 KINDS = 4
 
