@@ -7,13 +7,13 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from . import traffic
-from .calls import call_key, call_name, describe_call, user_line
-from .disagreement import ABSENT, Account, portable, verdict
+from .calls import call_key, call_name, describe_call, steps_in_call, user_line
+from .disagreement import ABSENT, Account, is_out_of_memory, missed_failure, portable, verdict
 from .library import MPI
 from .node import node
 from .notes import PROBE_TAG, drain
 from .settings import settings
-from .waiting import wait
+from .waiting import abort_within_exchange, wait
 
 # A ballot is a row of doubles that the ranks add up. The first two are the halves of a digest.
 _STRIDED, _FAILED, _FOR_GOOD, _NEWS, _TERM, _SLOTS = range(2, 8)
@@ -46,8 +46,9 @@ class Agreement:
         self.channel = channel
         self.unusable: str | None = None
         self.steps = 0
-        self._failures = 0
+        self.failures = 0
         self._last_failure = ""
+        self._missed: tuple[int, Account] | None = None  # with the number of that step
         self._ballots: dict[Hashable, list] = {}
         self._ranks = channel.size
         self._tally = array("d", [0] * _SLOTS)
@@ -56,9 +57,15 @@ class Agreement:
 
     def note_failure(self, error: BaseException) -> None:
         """Count an error that the other ranks may not have seen; the next step compares counts."""
-        if raised_by(error) is None:
-            self._failures += 1
-            self._last_failure = f"{error!r} from {user_line()}"
+        if raised_by(error) is not None:
+            return
+        if isinstance(error, MPI.Exception):
+            abort_within_exchange(error)
+        if is_out_of_memory(error):
+            account = self._account("", error)
+            self._missed = self.steps + 1, account._replace(step=account.step + 1)
+        self.failures += 1
+        self._last_failure = f"{error!r} from {user_line()}"
 
     def agree(
         self,
@@ -76,7 +83,7 @@ class Agreement:
         if self.unusable:
             raise RuntimeError(f"this communicator cannot be used: {self.unusable}")
         if settings.checks:
-            key: Hashable = (call_key(), facts, self._failures)
+            key: Hashable = (call_key(), facts, self.failures)
         elif always:
             key, is_contiguous = None, False
         elif error is not None:
@@ -91,8 +98,8 @@ class Agreement:
         mine, tally = ballot[0], self._tally
         mine[_STRIDED], mine[_FAILED], mine[_TERM] = not is_contiguous, error is not None, term
         self._vote(ballot)
-        if tally[_FAILED] or not self._all_match(mine):
-            self._settle(facts, error)
+        if (tally[_FAILED] or not self._all_match(mine)) and not self._settle(facts, error):
+            return self.agree(facts, is_contiguous, error, always, term)
         return not tally[_STRIDED]
 
     def agree_and_add(self, facts: Hashable, term: float, error: Exception | None) -> float:
@@ -122,27 +129,39 @@ class Agreement:
             self.unusable = f"{interruption!r} interrupted a collective call at {user_line()}"
             raise
 
-    def _settle(self, facts: Hashable, error: BaseException | None) -> None:
+    def _account(self, facts: Hashable, error: BaseException | None) -> Account:
         written, meaning = describe_call()
         compared = settings.checks
-        account = Account(
-            name=call_name() or "a collective call",
-            written=written or repr(facts),
+        return Account(
+            name=call_name() or "comm.together()",
+            written=written or "comm.together()",
             meaning=meaning if compared else "",
             facts=repr(facts) if compared else "",
             line=user_line(),
             error=None if error is None else portable(error),
+            failures=self.failures if compared else 0,
+            step=steps_in_call(),
         )
-        accounts = self._compare(account)
-        if (shared := verdict(accounts)) is not None:
-            before = sum(each.name != ABSENT for each in accounts[: self.channel.rank])
-            shared._agreed_as_rank = before  # type: ignore[attr-defined]
+
+    def _settle(self, facts: Hashable, error: BaseException | None) -> bool:
+        """Raise the error that the ranks share, if any. Return whether the step counts as taken."""
+        accounts, rank = self._compare(self._account(facts, error)), self.channel.rank
+        if (shared := missed_failure(accounts)) is None:
+            shared, raisers = verdict(accounts), [each.name != ABSENT for each in accounts]
+        else:
+            raisers = [each.missed is None for each in accounts]
+        if shared is not None and raisers[rank]:
+            shared._agreed_as_rank = sum(raisers[:rank])  # type: ignore[attr-defined]
             raise shared from error
+        return shared is None
 
     def _compare(self, account: Account) -> list[Account]:
         if settings.checks:
-            account = account._replace(failures=self._failures, last_failure=self._last_failure)
-        self._failures = 0
+            account = account._replace(failures=self.failures, last_failure=self._last_failure)
+            step, missed = self._missed or (0, account)
+            if step == self.steps and missed.failures + 1 == self.failures:
+                account = account._replace(missed=missed)
+        self.failures = 0
         self._ballots.clear()
         return self.channel.allgather(account)
 
@@ -157,5 +176,5 @@ class Agreement:
         if not self._all_match(self._absence[0]):
             self._compare(account)
             return None
-        self._failures = 0
+        self.failures = 0
         return Absence(bool(self._tally[_FOR_GOOD]), bool(self._tally[_NEWS]))

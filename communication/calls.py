@@ -6,13 +6,12 @@ import inspect
 import os
 import sys
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from types import FrameType
 from typing import Any
 
 import numpy as np
-
-Call = tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]]
+import torch
 
 _HASHED_ELEMENTS = 4096
 _LISTED_ITEMS = 16
@@ -21,7 +20,8 @@ _PACKAGES = ("communication", "dndarray")
 
 
 class _Current(threading.local):
-    call: Call | None = None
+    # The function, its arguments and its keywords; after a step, also its key and a count of steps.
+    call: tuple[Any, ...] | None = None
 
 
 current = _Current()
@@ -30,6 +30,21 @@ current = _Current()
 def short_digest(data: bytes) -> str:
     """Return a few hex digits that are the same on every rank, unlike ``hash``."""
     return hashlib.blake2b(data, digest_size=6).hexdigest()
+
+
+def _array_fingerprint(value: Any) -> str:
+    """Hash a sample, which shows the order, and a sum of all bits, which is quicker than a hash."""
+    try:
+        data = value.numpy(force=True) if isinstance(value, torch.Tensor) else np.asarray(value)
+    except Exception:  # the operation will say what is wrong with it
+        return type(value).__name__
+    evidence = b""
+    if data.dtype.kind in "biufc":
+        evidence = data.flat[:: 1 + data.size // _HASHED_ELEMENTS].tobytes()
+        if data.size >= _HASHED_ELEMENTS and data.real.itemsize <= 8:
+            for part in (data.real, data.imag) if data.dtype.kind == "c" else (data,):
+                evidence += part.view(f"u{part.itemsize}").sum().tobytes()
+    return f"{data.dtype}{list(data.shape)} #{short_digest(evidence)}"
 
 
 def fingerprint(value: Any) -> Hashable:
@@ -44,10 +59,7 @@ def fingerprint(value: Any) -> Hashable:
         if len(items) > _LISTED_ITEMS:
             return f"{len(items)} items #{short_digest(repr(items).encode())}"
         return items
-    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        sample = value.flat[:: 1 + value.size // _HASHED_ELEMENTS]
-        return f"{value.dtype}{list(value.shape)} #{short_digest(sample.tobytes())}"
-    if isinstance(value, np.number | np.bool):
+    if isinstance(value, np.number | np.bool | np.str_):
         return value.item()
     if isinstance(value, slice):
         return ":".join(repr(fingerprint(part)) for part in (value.start, value.stop, value.step))
@@ -58,19 +70,36 @@ def fingerprint(value: Any) -> Hashable:
     if dataclasses.is_dataclass(kind):
         fields = (fingerprint(getattr(value, field.name)) for field in dataclasses.fields(kind))
         return f"{kind.__name__}({', '.join(map(repr, fields))})"
+    # Converting other array-likes could read a file, or gather an array that they wrap.
+    is_pandas = kind.__module__.startswith("pandas") and hasattr(kind, "__array__")
+    if is_pandas or isinstance(value, np.ndarray | torch.Tensor):
+        return _array_fingerprint(value)
     return getattr(value, "__name__", kind.__name__)
 
 
 def call_key() -> Hashable:
-    """Return the current call in a form that is quick to look up."""
-    if current.call is None:
+    """Count a step of the current call, and return the call in a form that is quick to look up."""
+    call = current.call
+    if call is None:
         return None
-    function, args, kwargs = current.call
-    if hasattr(function, "arguments_differ"):
-        return function.__name__
-    if kwargs:
-        return function.__name__, *map(fingerprint, args), *map(fingerprint, kwargs.items())
-    return function.__name__, *map(fingerprint, args)
+    if len(call) > 3:
+        function, args, kwargs, key, steps = call
+    else:
+        function, args, kwargs = call
+        steps = 0
+        if hasattr(function, "arguments_differ"):
+            key = function.__name__
+        elif kwargs:
+            key = function.__name__, *map(fingerprint, args), *map(fingerprint, kwargs.items())
+        else:
+            key = function.__name__, *map(fingerprint, args)
+    current.call = function, args, kwargs, key, steps + 1
+    return key
+
+
+def steps_in_call() -> int:
+    """Return how many agreement steps the current call has begun."""
+    return current.call[4] if current.call and len(current.call) > 3 else 0
 
 
 def call_name() -> str:
@@ -82,7 +111,7 @@ def describe_call() -> tuple[str, str]:
     """Return the current call as people write it, and with every argument named."""
     if current.call is None:
         return "", ""
-    function, args, kwargs = current.call
+    function, args, kwargs = current.call[:3]
     if getattr(function, "arguments_differ", False):
         return f"{call_name()}(...)", call_name()
     written = [repr(fingerprint(value)) for value in args]

@@ -45,6 +45,7 @@ from .context import Context
 from .library import MPI
 from .staging import wire_buffer
 from .transfers import Assembly, Exchange, broadcast, scatter
+from .waiting import abort_within_exchange
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -65,6 +66,8 @@ def _named(method: Method, is_collective: bool = True) -> Method:
             return method(self, *args, **kwargs)
         except Exception as error:
             if is_collective and raised_by(error) is None and not self._agreement.unusable:
+                if isinstance(error, MPI.Exception) and self.size > 1:
+                    abort_within_exchange(error)
                 self._agree("failed", error=error)
             raise
         finally:
@@ -121,7 +124,10 @@ class Communicator(Context):
             return [value]
         with self.together("allgather"):
             packed = pickle.dumps(value)
-        everyones = self._channel.allgather(packed)
+        try:
+            everyones = self._channel.allgather(packed)
+        except MemoryError as error:
+            abort_within_exchange(error)
         received = sum(map(len, everyones)) - len(packed)
         traffic.record(
             "Allgather", self.size, len(packed) * (self.size - 1), received, self.size - 1
@@ -136,7 +142,10 @@ class Communicator(Context):
             return value
         with self.together("bcast", root):
             packed = pickle.dumps(value) if self.rank == root else None
-        packed = self._channel.bcast(packed, root)
+        try:
+            packed = self._channel.bcast(packed, root)
+        except MemoryError as error:
+            abort_within_exchange(error)
         sizes = (len(packed) * (self.size - 1), 0) if self.rank == root else (0, len(packed))
         traffic.record("Bcast", self.size, *sizes)
         return value if self.rank == root else pickle.loads(packed)

@@ -85,11 +85,14 @@ class Context:
         Collective on leaving the block, which must hold no collective call itself. ``facts`` are
         plain values that must be equal on all ranks.
         """
-        error = None
+        error, agreement = None, self._agreement
+        failures = agreement.failures
         try:
             yield
         except Exception as caught:
             error = caught
+        if agreement.failures > failures:  # an error within the block has skipped no collective
+            agreement.failures = failures
         self._agree(facts, error=error, always=True)
 
     def _group(self, key: Hashable, members: Sequence[int] | None) -> MPI.Intracomm:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+import torch
+
 _GATHERS = ("numpy", "asarray", "tolist", "array_str", "resplit")
 _SHOWN_GROUPS = 8
 
@@ -14,7 +16,11 @@ class MismatchError(RuntimeError):
 
 
 class Account(NamedTuple):
-    """What one rank was doing when the agreement failed."""
+    """What one rank was doing when the agreement failed.
+
+    ``step`` counts within the call. ``missed`` is the step that the rank would have taken instead,
+    if its last call had not run out of memory.
+    """
 
     name: str
     written: str
@@ -24,6 +30,8 @@ class Account(NamedTuple):
     error: bytes | None = None
     failures: int = 0
     last_failure: str = ""
+    step: int = 0
+    missed: "Account | None" = None
 
 
 ABSENT = "absent"
@@ -35,6 +43,12 @@ def absent(how: str, line: str = "") -> Account:
 
 
 BETWEEN_TESTS = absent("left the test")
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Return whether NumPy or torch could not allocate."""
+    is_torchs_on_the_host = type(error) is RuntimeError and "DefaultCPUAllocator" in str(error)
+    return is_torchs_on_the_host or isinstance(error, MemoryError | torch.cuda.OutOfMemoryError)
 
 
 def portable(error: BaseException) -> bytes:
@@ -80,7 +94,7 @@ def _advice(accounts: Sequence[Account]) -> str:
     if _differ_in_failures(accounts):
         return (
             "A rank that catches an error alone may skip collective calls. Let the error end the "
-            "job, or make all ranks decide together (comm.allgather) and take the same branch."
+            "job, or put the local work in `with comm.together():`, which raises it on all ranks."
         )
     if len(names) == 1:
         return "Give the call the same shapes, dtypes, layouts and arguments on every rank."
@@ -96,12 +110,12 @@ def _advice(accounts: Sequence[Account]) -> str:
 
 
 def _mismatch(accounts: Sequence[Account]) -> MismatchError:
-    show_facts = len({account.meaning for account in accounts}) == 1
+    show_facts = len({each.meaning for each in accounts}) == 1 < len({a.facts for a in accounts})
     show_failures = _differ_in_failures(accounts)
     groups: dict[str, list[int]] = {}
     for rank, account in enumerate(accounts):
         text = account.written + (f" at {account.line}" if account.line else "")
-        if show_facts and account.facts and account.facts not in account.written:
+        if show_facts and account.facts:
             text += f", exchanging {account.facts}"
         if show_failures and account.failures:
             text += f", after it caught {account.last_failure}"
@@ -114,6 +128,16 @@ def _mismatch(accounts: Sequence[Account]) -> MismatchError:
     return MismatchError(
         "\n".join(["the ranks disagree about what to do:", *lines, _advice(accounts)])
     )
+
+
+def missed_failure(accounts: Sequence[Account]) -> BaseException | None:
+    """Return the error that took some ranks out of the very call in which all others wait."""
+    expected = [account.missed or account for account in accounts]
+    if len({account.missed is None for account in accounts}) == 1:
+        return None
+    if len({(account.meaning, account.step, account.failures) for account in expected}) > 1:
+        return None
+    return _shared_failure(expected)
 
 
 def verdict(accounts: Sequence[Account]) -> BaseException | None:

@@ -12,6 +12,8 @@ from .buffers import Buffer
 from .library import MPI
 from .settings import settings
 
+Staged = tuple[Buffer | None, Buffer | None]  # what leaves, packed, and room for what arrives
+
 # Libraries without a query say what they do through the switch that turns it on.
 _SWITCHES = {
     "cray": ("MPICH_GPU_SUPPORT_ENABLED",),

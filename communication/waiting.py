@@ -39,6 +39,17 @@ def abort(status: int = 1, reason: str = "") -> NoReturn:
         MPI.COMM_WORLD.Abort(status)
 
 
+def abort_within_exchange(error: BaseException) -> NoReturn:
+    """End the job for an error inside MPI, where the other ranks can no longer be told."""
+    cause = MPI.Get_error_string(error.error_code) if isinstance(error, MPI.Exception) else ""
+    abort(
+        1,
+        f"rank {MPI.COMM_WORLD.rank} failed inside MPI, in {call_name()} at {user_line()}: "
+        f"{cause or repr(error)}\nIf it ran out of memory, use more ranks or less data. "
+        "The other ranks cannot leave that call; aborting the job.",
+    )
+
+
 def pause(waited: float) -> None:
     """Yield the core, for longer as the wait grows, so that lateness stays a few percent."""
     if waited < _SPIN_SECONDS:

@@ -142,6 +142,20 @@ def test_a_buffer_that_one_rank_cannot_allocate():
     assert_ends_with(result, "MemoryError: could not allocate", "on rank 1, in Gatherv at line 2")
 
 
+def test_an_error_inside_mpi_ends_the_job_even_if_it_is_caught():
+    result = run("""
+        def fail(*_):
+            raise MPI.Exception(MPI.ERR_NO_MEM)
+        if rank == 1:
+            sys.modules["communication.reductions"].allreduce = fail
+        try:
+            x.sum(axis=0)
+        except Exception:
+            pass
+    """)
+    assert_ends_with(result, "rank 1 failed inside MPI, in sum at line 6")
+
+
 def test_a_kernel_error_that_one_rank_catches():
     result = run("""
         np.seterr(divide="raise")

@@ -13,6 +13,7 @@ import dndarray as dnd
 from communication import pool
 from communication.disagreement import name_ranks
 from communication.settings import settings
+from dndarray.core.operation import tracked
 from dndarray.testing import assert_array_equal
 
 RANK, SIZE = WORLD.rank, WORLD.size
@@ -130,6 +131,49 @@ def test_a_rank_that_catches_a_kernel_error_alone_cannot_pair_with_the_wrong_ste
         pytest.skip("torch's kernels raise no floating-point errors")
     message = message_of(mistake)
     assert "after it caught FloatingPointError" in message and "may skip collective" in message
+
+
+@pytest.mark.parametrize("steps_before", [0, 1])
+def test_memory_that_runs_out_between_exchanges_is_an_error_for_all(x, checks, steps_before):
+    @tracked
+    def two_phases(x):
+        for step in range(2):
+            if IS_LAST and step == steps_before:
+                raise MemoryError("no room")
+            x.sum()
+
+    with pytest.raises(MemoryError, match="no room" if IS_LAST else f"no room.*on rank {LAST}"):
+        two_phases(x)
+
+
+def test_memory_that_runs_out_after_the_last_exchange_fails_no_later_call(x, checks):
+    @tracked
+    def one_phase(x):
+        x.sum()
+        if IS_LAST:
+            raise MemoryError("no room")
+
+    def mistake():
+        for _ in range(2):
+            with contextlib.suppress(MemoryError):
+                one_phase(x)
+
+    assert "after it caught MemoryError" in message_of(mistake)
+
+
+def test_together_shares_the_error_of_a_local_kernel(x, checks):
+    def work():
+        with WORLD.together():
+            _ = x + ("text" if IS_LAST else 1)
+
+    assert f"on rank {LAST}" in message_of(work, TypeError)
+
+
+def test_array_arguments_that_differ_in_one_element(x, checks):
+    rows = np.zeros(10_000, int)
+    rows[5001] = IS_LAST
+    for index in (rows, torch.from_numpy(rows)):
+        assert "int64[10000] #" in message_of(lambda index=index: x[index])
 
 
 def test_an_error_that_every_rank_catches_is_no_disagreement(x, checks):

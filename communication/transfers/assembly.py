@@ -1,0 +1,141 @@
+"""Gathers, which join the ranks' boxes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import pool, traffic
+from ..boxes import Boxes
+from ..buffers import Box, Buffer, copy_into
+from ..datatypes import ELEMENTARY, is_one_run, strided_type
+from ..library import IS_MPICH, MPI
+from ..settings import settings
+from ..staging import Staged, exposed, wire_buffer
+
+_SMALLEST_TILED_BYTES = 2**16
+
+
+def _allgatherv_in_place(channel: MPI.Intracomm, message: list, nbytes: int) -> None:
+    # MPICH's blocking form cuts long messages into 32 KB segments, and takes twice as long.
+    if nbytes >= pool.SMALLEST_POOLED and IS_MPICH:
+        channel.Iallgatherv(MPI.IN_PLACE, message).Wait()
+    else:
+        channel.Allgatherv(MPI.IN_PLACE, message)
+
+
+class Assembly:
+    """Join the ranks' boxes into one fresh C-ordered buffer, on all ranks or on ``root``.
+
+    Each rank first copies its own box to its place, and MPI works in place. So the memory order of
+    a piece, on which ranks may differ, never reaches the arguments of the collective.
+    """
+
+    def __init__(
+        self, parts: Sequence[tuple[int, Box]], own: Box | None, rank: int, root: int | None = None
+    ) -> None:
+        self.parts, self.own, self.rank, self.root = Boxes(parts), own, rank, root
+        self.position = None if own is None else self.parts.peers.index(rank)
+        self.own_size = 0 if self.position is None else self.parts.sizes[self.position]
+        self._direct: dict[tuple, tuple[list[int], list[int], MPI.Datatype] | None] = {}
+
+    def _in_place(self, target: Buffer) -> tuple[list[int], list[int], MPI.Datatype] | None:
+        """Return counts, displacements and a type that receive straight into ``target``."""
+        if not isinstance(target, np.ndarray):
+            return None
+        key = strides, itemsize = target.strides, target.itemsize
+        if key not in self._direct:
+            places = self.parts.places(strides, itemsize)
+            starts = [offset // itemsize for offset, _ in places]
+            kinds = {runs for _, runs in places}
+            if all(is_one_run(runs, itemsize) for runs in kinds):
+                self._direct[key] = self.parts.sizes, starts, ELEMENTARY[itemsize]
+            elif len(kinds) > 1 or target.nbytes < _SMALLEST_TILED_BYTES:
+                self._direct[key] = None  # the call takes one type, so uneven blocks are packed
+            elif self.parts.has_short_runs(target) or pool.is_cheap(target.nbytes):
+                self._direct[key] = None
+            else:
+                tile = strided_type(kinds.pop(), itemsize, tiled=True)
+                self._direct[key] = [1] * len(starts), starts, tile
+        return self._direct[key]
+
+    def stage(self, source: Buffer, target: Buffer) -> Staged:
+        """Put this rank's box where MPI will read it."""
+        if self.root not in (None, self.rank):
+            return Boxes([] if self.own is None else [(0, self.own)]).packed(source), None
+        inbox = None if self._in_place(target) else wire_buffer(target, self.parts.total)
+        if self.own is not None and self.position is not None:
+            place = (*self.parts.boxes[self.position], ...)
+            slot = target[place] if inbox is None else self.parts.slots(inbox)[self.position]
+            copy_into(slot, source[(*self.own, ...)])
+        return None, inbox
+
+    def run(
+        self,
+        channel: MPI.Intracomm,
+        source: Buffer,
+        target: Buffer,
+        staged: Staged,
+        is_contiguous: bool,
+    ) -> None:
+        """Fill ``target`` on the ranks that receive."""
+        outbox, inbox = staged
+        itemsize, ranks, parts = source.itemsize, channel.size, self.parts
+        call = "Allgatherv" if self.root is None else "Gatherv"
+        if parts.total > settings.count_limit:
+            call = "Alltoallw"
+            self._run_large(channel, target, staged, itemsize)
+        elif outbox is not None:
+            message = [exposed(outbox), self.own_size, ELEMENTARY[itemsize]]
+            channel.Gatherv(message, None, self.root or 0)
+        else:
+            packed = parts.sizes, parts.starts, ELEMENTARY[itemsize]
+            counts, starts, datatype = self._in_place(target) or packed
+            if len(counts) < ranks:
+                counts, starts = self._for_all(counts, ranks), self._for_all(starts, ranks)
+            message = [exposed(target if inbox is None else inbox), counts, starts, datatype]
+            if self.root is None:
+                _allgatherv_in_place(channel, message, parts.total * itemsize)
+            else:
+                channel.Gatherv(MPI.IN_PLACE, message, self.root)
+        if inbox is not None:
+            parts.unpack(inbox, target)
+        if traffic.active:
+            peers = ranks - 1 if self.root is None else int(outbox is not None)
+            received = 0 if outbox is not None else (parts.total - self.own_size) * itemsize
+            sent = self.own_size * itemsize * peers
+            traffic.record(call, ranks, sent, received, peers if sent else 0)
+
+    def _for_all(self, values: list[int], ranks: int) -> list[int]:
+        by_peer = dict(zip(self.parts.peers, values, strict=True))
+        return [by_peer.get(rank, 0) for rank in range(ranks)]
+
+    def _run_large(
+        self, channel: MPI.Intracomm, target: Buffer, staged: Staged, itemsize: int
+    ) -> None:
+        """Use Alltoallw, the one collective whose datatypes can carry every count and offset."""
+        outbox, inbox = staged
+        ranks = channel.size
+        nothing: list[Any] = [[0] * ranks, [0] * ranks, [ELEMENTARY[itemsize]] * ranks]
+        if outbox is not None:
+            whole = [(self.root or 0, (slice(0, self.own_size),))] if self.own_size else []
+            sent = Boxes(whole).describe(None, itemsize, True, ranks)
+            channel.Alltoallw([exposed(outbox), *sent], [bytearray(), *nothing])
+            return
+        memory = MPI.buffer(exposed(target if inbox is None else inbox))
+        strides = target.strides if inbox is None else None
+        counts, offsets, types = self.parts.describe(strides, itemsize, True, ranks)
+        others = [int(rank != self.rank) for rank in range(ranks)]
+        incoming = [
+            memory,
+            [n * other for n, other in zip(counts, others, strict=True)],
+            offsets,
+            types,
+        ]
+        outgoing = [bytearray(), *nothing]
+        if self.root is None and self.position is not None:
+            # MPI refuses one address for both buffers, so the own box is named from address zero.
+            offset, runs = self.parts.places(strides, itemsize)[self.position]
+            own = strided_type(runs, itemsize, memory.address + offset)
+            outgoing = [MPI.BOTTOM, others, [0] * ranks, [own] * ranks]
+        channel.Alltoallw(outgoing, incoming)

@@ -1,0 +1,93 @@
+"""Any boxes, from any ranks to any ranks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .. import pool, traffic
+from ..boxes import Boxes
+from ..buffers import Box, Buffer, copy_into
+from ..library import MPI
+from ..notes import DATA_TAG
+from ..staging import Staged, exposed, wire_buffer
+
+
+class Exchange:
+    """Send and receive any boxes, by one Alltoallw or by messages to the peers concerned.
+
+    ``kept`` is the part that stays on this rank, as its box in the source and in the target.
+    """
+
+    def __init__(
+        self,
+        call: str,
+        kept: tuple[Box, Box] | None,
+        sends: Sequence[tuple[int, Box]],
+        receives: Sequence[tuple[int, Box]],
+    ) -> None:
+        self.call = call
+        self.kept = None if kept is None else [(*box, ...) for box in kept]
+        self.sends, self.receives = Boxes(sends), Boxes(receives)
+        self._last_memory: tuple = ()
+        self._packed: Boxes | None = None
+
+    def _packed_side(self, source: np.ndarray, target: np.ndarray) -> Boxes | None:
+        """Return the side to pack. One at most keeps the extra memory within twice the piece."""
+        for side, memory in (self.sends, source), (self.receives, target):
+            if side.total and side.has_short_runs(memory):
+                return side
+        # A peer on this node reads a dense message in one copy, which pays for reused memory.
+        is_cheap = pool.is_cheap(self.sends.total * source.itemsize)
+        return self.sends if is_cheap and self.sends.has_gaps(source) else None
+
+    def stage(self, source: Buffer, target: Buffer) -> Staged:
+        """Return a packed copy of what leaves and room for what arrives, where they are needed."""
+        if not isinstance(source, np.ndarray):
+            return self.sends.packed(source), wire_buffer(target, self.receives.total)
+        if self._last_memory != (memory := (source.strides, target.strides, source.itemsize)):
+            self._packed, self._last_memory = self._packed_side(source, target), memory
+        if self._packed is None:
+            return None, None
+        if self._packed is self.sends:
+            return self.sends.packed(source), None
+        return None, wire_buffer(target, self.receives.total)
+
+    def run(
+        self,
+        channel: MPI.Intracomm,
+        source: Buffer,
+        target: Buffer,
+        staged: Staged,
+        is_contiguous: bool,
+    ) -> None:
+        """Fill ``target``, which must not overlap ``source``."""
+        outbox, inbox = staged
+        itemsize, ranks = source.itemsize, channel.size
+        strides = source.strides if outbox is None else None
+        sent = self.sends.describe(strides, itemsize, is_contiguous, ranks)
+        strides = target.strides if inbox is None else None
+        received = self.receives.describe(strides, itemsize, is_contiguous, ranks)
+        leaving, arriving = self.sends.total, self.receives.total
+        outgoing = exposed(source if outbox is None else outbox) if leaving else bytearray()
+        incoming = exposed(target if inbox is None else inbox) if arriving else bytearray()
+        if self.call == "Alltoallw":
+            channel.Alltoallw([outgoing, *sent], [incoming, *received])
+        else:
+            requests = [
+                start(
+                    [MPI.buffer(memory)[offsets[peer] :], counts[peer], types[peer]], peer, DATA_TAG
+                )
+                for start, memory, boxes, (counts, offsets, types) in (
+                    (channel.Irecv, incoming, self.receives, received),
+                    (channel.Isend, outgoing, self.sends, sent),
+                )
+                for peer in boxes.peers
+            ]
+            MPI.Request.Waitall(requests)
+        if self.kept:
+            copy_into(target[self.kept[1]], source[self.kept[0]])
+        if inbox is not None:
+            self.receives.unpack(inbox, target)
+        if traffic.active:
+            sizes = leaving * itemsize, arriving * itemsize
+            traffic.record(self.call, ranks, *sizes, len(self.sends.peers))
