@@ -8,6 +8,8 @@ import torch
 from communication.node import node
 from communication.settings import settings
 
+_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS")  # the first set wins
+
 
 def _number(*names: str) -> int | None:
     # OpenMP takes a list, with one number for each level of nesting.
@@ -25,7 +27,12 @@ def thread_share() -> int:
 
 def size_thread_pools() -> None:
     """Give both pools this rank's share, unless the user has asked for a number."""
-    for_torch = _number("MKL_NUM_THREADS", "OMP_NUM_THREADS")
-    for_blas = _number("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS")
-    threadpoolctl.threadpool_limits(settings.threads or for_blas or thread_share(), "blas")
-    torch.set_num_threads(settings.threads or for_torch or thread_share())
+    for_torch = settings.threads or _number(*_VARIABLES[1:]) or thread_share()
+    for_blas = settings.threads or _number(*_VARIABLES) or thread_share()
+    threadpoolctl.threadpool_limits(for_blas, "blas")
+    torch.set_num_threads(for_torch)
+    # A library that is loaded later, such as SciPy's own BLAS, looks only at the environment.
+    if settings.threads:
+        os.environ.update(dict.fromkeys(_VARIABLES, str(settings.threads)))
+    elif not _number("OMP_NUM_THREADS") and (node.size > 1 or thread_share() < node.cores):
+        os.environ["OMP_NUM_THREADS"] = str(for_torch)

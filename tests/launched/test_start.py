@@ -1,5 +1,6 @@
 """Set-ups that are refused when dndarray is imported."""
 
+import pytest
 from launching import launch, launch_source
 
 # What `srun --mpi=none -n 4` leaves behind: several tasks, of which MPI knows nothing.
@@ -29,3 +30,16 @@ def test_a_users_own_communication_module_is_named(tmp_path):
     (tmp_path / "job.py").write_text("import dndarray")
     result = launch(tmp_path / "job.py", ranks=None)
     assert result.returncode and f"finds {tmp_path / 'communication.py'} first" in result.stderr
+
+
+def test_a_blas_that_is_loaded_later_keeps_to_the_share(monkeypatch):
+    pytest.importorskip("scipy")
+    for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        monkeypatch.delenv(name, raising=False)
+    source = """
+        import dndarray
+        import scipy.linalg, threadpoolctl
+        print({pool["num_threads"] for pool in threadpoolctl.threadpool_info()})
+    """
+    result = launch_source(source, ranks=None, env={"SLURM_CPUS_PER_TASK": "1"}, check=True)
+    assert result.stdout == "{1}\n"
