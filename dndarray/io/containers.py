@@ -21,9 +21,11 @@ def write_errors() -> Iterator[None]:
     """Raise as OSError what HDF5 and netCDF report, even for a full disk, as RuntimeError."""
     try:
         yield
-    except RuntimeError as error:
+    except (OSError, RuntimeError) as error:
         if number := re.search(r"errno = (\d+)", str(error)):
             raise OSError(int(number[1]), os.strerror(int(number[1]))) from error
+        if isinstance(error, OSError):
+            raise
         raise OSError(f"the file could not be written: {error}") from error
 
 
@@ -62,6 +64,11 @@ def checked_chunks(chunks: Any, x: DNDarray) -> Shape:
     if len(lengths) != x.ndim or min(lengths, default=1) < 1:
         raise ValueError(f"chunks must be {x.ndim} positive lengths, but they are {chunks!r}")
     return tuple(max(1, min(n, total)) for n, total in zip(lengths, x.shape, strict=True))
+
+
+def default_dims(name: str, x: DNDarray) -> tuple[str, ...]:
+    """Return names such as "u_0" for the axes of the array "run/u"."""
+    return tuple(f"{name.rpartition('/')[2]}_{axis}" for axis in range(x.ndim))
 
 
 def checked_dims(dims: Any, x: DNDarray) -> tuple[str, ...] | None:

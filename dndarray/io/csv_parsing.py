@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "null", "none"})
+_TRUTHS = {"true": "1", "false": "0"}  # as pandas and spreadsheets write booleans
 _DELIMITERS = ";\t|,"  # the comma last, since beside another it is a decimal comma
-_NUMBER_LIKE = re.compile(r"\W*\d|[-+]?(nan|inf|infinity)$", re.IGNORECASE)
+_NUMBER_LIKE = re.compile(r"\W*\d|([-+]?(nan|inf|infinity)|true|false)$", re.IGNORECASE)
 
 
 class LineError(ValueError):
@@ -71,6 +72,9 @@ class Dialect:
 
     def _number(self, field: str) -> Any:
         text = field.strip()
+        if text[:1] == text[1:][-1:] == '"':  # the parser keeps quotes that follow a space
+            text = text[1:-1].strip()
+        text = _TRUTHS.get(text.lower(), text)
         if text.lower() in MISSING:
             if self.fill_value is None and self.dtype.kind not in "fc":
                 raise ValueError(
@@ -89,6 +93,10 @@ class Dialect:
     def _hint(self, text: str) -> str:
         if re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", text):
             return "; if that is a decimal comma, pass decimal=','"
+        if self.dtype.kind in "biu" and re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", text):
+            return "; load it with a wider or a floating-point dtype"
+        if self.dtype.kind != "c" and re.fullmatch(r"\(?[-+\d.eE]+j\)?", text):
+            return "; pass dtype=complex"
         found = re.search(r"[\d.]\s*?([;\t|, ])\s*[-+.\d]", text)
         if found and self.width > 1:
             return "; if it has a thousands separator, take that out"

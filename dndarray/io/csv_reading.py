@@ -103,6 +103,11 @@ def _survey(
     dialect = replace(dialect, delimiter=delimiter)
     names, top = dialect.fields(lines[0].text), lines[0]
     is_guessed = header is None
+    if is_guessed and len(names) > 2 and names == ["", *map(str, range(len(names) - 1))]:
+        raise text.error(
+            top.number,
+            "it may be data, or the column numbers that pandas writes; pass header=False or True",
+        )
     if is_guessed:
         header = is_header(
             [names[i] for i in _columns(usecols, names, len(names)) or range(len(names))]

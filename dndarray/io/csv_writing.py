@@ -13,7 +13,8 @@ from communication.buffers import host_copy
 from ..core.array import DNDarray
 from ..core.remap import in_rank_order
 from .dense import copy_bytes
-from .guarding import open_shared, opened_by_all, replacing
+from .guarding import open_shared, opened_by_all
+from .replacing import replacing
 from .tiles import tile_bytes
 
 _BYTES_PER_NUMBER = 64  # as a Python object in a list

@@ -3,8 +3,10 @@
 import ctypes
 import errno
 import math
+import mmap
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +19,8 @@ from .guarding import open_shared
 from .tiles import page_shape, slivers_units, tile_bytes, tile_shape, tiles_of, whole, write_array
 
 _SKIPPED_GAP = 4096  # bytes; reading through a smaller gap is cheaper than another call
+_POPULATE_WRITE = 23  # Linux's advice to make pages writeable now, or to say why that fails
+_ONE_WRITER_AT_A_TIME = ("ext4", "xfs")
 
 
 def read_exactly(descriptor: int, memory: memoryview, offset: int) -> None:
@@ -31,6 +35,29 @@ def write_exactly(descriptor: int, memory: memoryview, offset: int) -> None:
     """Write all of ``memory`` to a file."""
     while (count := os.pwrite(descriptor, memory, offset)) < len(memory):
         memory, offset = memory[count:], offset + count
+
+
+def _write_mapped(descriptor: int, memory: memoryview, offset: int) -> None:
+    """Do :func:`write_exactly` through a mapping, for which no other writer has to wait."""
+    lead = offset % mmap.ALLOCATIONGRANULARITY
+    try:
+        with mmap.mmap(descriptor, lead + len(memory), offset=offset - lead) as window:
+            with suppress(OSError):
+                window.madvise(mmap.MADV_HUGEPAGE)
+            window.madvise(_POPULATE_WRITE)  # a full disk would otherwise be a SIGBUS
+            window[lead:] = memory
+    except (OSError, ValueError):
+        write_exactly(descriptor, memory, offset)
+
+
+def _serialises_writes(descriptor: int) -> bool:
+    """Return whether the file lies on a local disk that serves one write call at a time."""
+    device, mounts = os.fstat(descriptor).st_dev, Path("/proc/self/mountinfo")
+    if not mounts.exists():
+        return False
+    number = f"{os.major(device)}:{os.minor(device)}"
+    rows = map(str.split, mounts.read_text(errors="replace").splitlines())
+    return any(r[2] == number and r[r.index("-") + 1] in _ONE_WRITER_AT_A_TIME for r in rows)
 
 
 def copy_bytes(source: int, start: int, target: int, offset: int, length: int) -> None:
@@ -61,6 +88,7 @@ class DenseArray(NamedTuple):
     offset: int
     shape: Shape
     dtype: np.dtype
+    maps_long_runs: bool = False
 
     def _steps(self, ranges: Sequence[range]) -> list[int]:
         pairs = zip(ranges, dense_strides(self.shape), strict=True)
@@ -107,8 +135,10 @@ class DenseArray(NamedTuple):
         ranges = [range(side.start, side.stop) for side in box]
         axis, length = self._run(ranges, 0)
         memory = _bytes_of(np.ascontiguousarray(data, self.dtype))
+        is_long = length >= tile_bytes() // 4
+        write = _write_mapped if self.maps_long_runs and is_long else write_exactly
         for i, start in enumerate(self._starts(ranges, axis)):
-            write_exactly(self.descriptor, memory[i * length : (i + 1) * length], start)
+            write(self.descriptor, memory[i * length : (i + 1) * length], start)
 
 
 def write_dense(x: DNDarray, path: Path, offset: int, sync: bool = False) -> None:
@@ -118,5 +148,7 @@ def write_dense(x: DNDarray, path: Path, offset: int, sync: bool = False) -> Non
         with x.comm.together():
             if x.comm.rank == 0:
                 reserve(descriptor, offset, x.nbytes)
-        stored = DenseArray(descriptor, offset, x.shape, x.dtype)
+            # Write calls are the quickest way for one rank, but a second would queue behind it.
+            maps = x.comm.rank > 0 and x.nbytes > tile_bytes() and _serialises_writes(descriptor)
+        stored = DenseArray(descriptor, offset, x.shape, x.dtype, maps)
         write_array(x, unit, stored.write, regroup=slivers_units(x.layout, unit))

@@ -86,7 +86,7 @@ def load(
         For CSV: ``delimiter``, ``header``, ``skiprows``, ``comments``, ``usecols``, ``decimal``,
         ``fill_value``, ``empty_rows``, ``ndmin`` and ``encoding``.
     """
-    path, comm = Path(path), checked_comm(comm)
+    path, comm = Path(os.fsdecode(path)), checked_comm(comm)
     kind = _format_of(path)
     place = partial(new_home, split=split, device=device, comm=comm)
     with naming(path):
@@ -114,7 +114,7 @@ def save(path: str | os.PathLike[str], x: Any, name: str | None = None, **option
     """
     if isinstance(path, DNDarray):
         raise TypeError("the path comes first, as in NumPy: save(path, x)")
-    path = Path(path)
+    path = Path(os.fsdecode(path))
     kind, x = _format_of(path), as_array(x)
     with naming(path):
         kind.save(path, x, **_options(kind.save, path, name, options))

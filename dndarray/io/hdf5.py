@@ -12,8 +12,9 @@ import numpy as np
 from ..core.array import DNDarray
 from .containers import checked_chunks, checked_name, no_such_array, only_name, write_errors
 from .dense import copy_bytes, write_dense
-from .guarding import library, on_first_rank, replacing
+from .guarding import library, on_first_rank
 from .reading import Stored, slices_of
+from .replacing import replacing
 from .tiles import page_shape, write_in_turns
 
 _h5py = partial(library, "h5py", "hdf5")

@@ -93,6 +93,9 @@ def begin_generation(folder: Path) -> Path:
     for missing in [each for each in (*reversed(folder.parents), folder) if not each.exists()]:
         missing.mkdir(exist_ok=True)
         _sync_directory(missing.parent)
+    # What killed saves have left could fill the disk before a save gets as far as its commit.
+    with suppress(OSError, ValueError):
+        _discard_others(folder, read_manifest(folder)["folder"])
     generation = folder / f"dndarray-{secrets.token_hex(8)}"
     generation.mkdir()
     return generation
@@ -105,6 +108,12 @@ def discard(generation: Path) -> None:
             if file.name == MANIFEST or _ARRAY_FILE.fullmatch(file.name):
                 file.unlink(missing_ok=True)
         generation.rmdir()
+
+
+def _discard_others(folder: Path, current: str) -> None:
+    for other in folder.iterdir():
+        if other.name != current and _GENERATION.fullmatch(other.name) and not other.is_symlink():
+            discard(other)
 
 
 def commit(generation: Path, content: dict[str, Any]) -> None:
@@ -122,6 +131,4 @@ def commit(generation: Path, content: dict[str, Any]) -> None:
         discard(generation)
         raise
     _sync_directory(folder)
-    for other in folder.iterdir():
-        if other != generation and _GENERATION.fullmatch(other.name) and not other.is_symlink():
-            discard(other)
+    _discard_others(folder, generation.name)

@@ -15,17 +15,20 @@ from .containers import (
     checked_chunks,
     checked_dims,
     checked_name,
+    default_dims,
     no_such_array,
     only_name,
     write_errors,
 )
 from .dense import write_dense
-from .guarding import library, on_first_rank, replacing
+from .guarding import library, on_first_rank
 from .netcdf_copy import copy_without, variables_of
 from .reading import Stored, slices_of
+from .replacing import replacing
 from .tiles import page_shape, write_in_turns
 
 _ENCODINGS = {"_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned", "dtype"}
+_COMPLEX64 = "_PFNC_FLOAT_COMPLEX_TYPE"  # the name that netCDF4 gives it
 
 
 def _open(path: Path, mode: str = "r", **options: Any) -> Any:
@@ -131,6 +134,21 @@ def _define_dimensions(group: Any, dims: Sequence[str], shape: Shape) -> bool:
     return any(_dimension(group, label).isunlimited() for label in dims)
 
 
+def _type_of(file: Any, dtype: np.dtype) -> Any:
+    """Return the type under which the file stores ``dtype``."""
+    kinds = {"NETCDF4": "biufc", "NETCDF3_64BIT_DATA": "biuf"}.get(file.data_model)
+    if not (dtype.kind in kinds if kinds else dtype.kind in "bif" and dtype != np.int64):
+        raise TypeError(
+            f"a {file.data_model} file cannot hold {dtype}; convert the array with astype, "
+            "or save it to a new file"
+        )
+    if dtype == np.complex64:
+        # Left to itself, the library takes the file's complex128 type, and garbles the numbers.
+        pair = np.dtype([("r", "f4"), ("i", "f4")])
+        return file.cmptypes.get(_COMPLEX64) or file.createCompoundType(pair, _COMPLEX64)
+    return np.dtype(np.int8) if dtype.kind == "b" else dtype
+
+
 def _offset(draft: Path, name: str) -> int:
     with library("h5py", "netcdf").File(draft, "r") as file:
         folder, _, leaf = name.rpartition("/")
@@ -149,17 +167,17 @@ def _create(
         group = file.createGroup(folder) if folder else file
         if dims is None and old is not None and old[1] == x.shape:
             dims = old[0]
-        dims = dims or [_free_label(group, f"{leaf}_{i}", n) for i, n in enumerate(x.shape)]
+        dims = dims or list(map(partial(_free_label, group), default_dims(name, x), x.shape))
         is_unlimited = _define_dimensions(group, dims, x.shape)
         is_dense = not (storage or is_unlimited or file.data_model.startswith("NETCDF3"))
-        dtype = np.dtype(np.int8) if x.dtype == bool else x.dtype
+        kind = _type_of(file, x.dtype)
         variable = group.createVariable(
-            leaf, dtype, dims, contiguous=is_dense and x.ndim > 0, fill_value=False, **storage
+            leaf, kind, dims, contiguous=is_dense and x.ndim > 0, fill_value=False, **storage
         )
         if x.dtype == bool:
             variable.setncattr("dtype", "bool")  # xarray's convention
         if is_dense:  # the first write allocates all
-            variable[(0,) * x.ndim or ...] = np.zeros((), dtype)
+            variable[(0,) * x.ndim or ...] = np.zeros((), variable.dtype)
     return _offset(draft, name) if is_dense else None
 
 

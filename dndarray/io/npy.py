@@ -14,8 +14,9 @@ from numpy.lib import format as npy_format
 from ..core.array import DNDarray
 from ..layout.layout import Shape
 from .dense import DenseArray, write_dense
-from .guarding import on_first_rank, replacing
+from .guarding import on_first_rank
 from .reading import Stored
+from .replacing import replacing
 from .tiles import page_shape
 
 

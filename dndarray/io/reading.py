@@ -80,7 +80,8 @@ def read_stored(
     home = place(tuple(len(item) for item in picked if isinstance(item, range)))
     # A cast is the way to load numbers that arrays cannot hold, such as long doubles.
     is_cast = dtype is not None and stored.dtype.kind in "biufc"
-    ndim, dtype = home.layout.ndim, checked_dtype(dtype if is_cast else stored.dtype)
+    ndim = home.layout.ndim
+    dtype = np.dtype(checked_dtype(dtype if is_cast else stored.dtype).name)  # without metadata
     order = tuple(range(ndim))[::-1] if stored.is_fortran and ndim > 1 else None
     with home.comm.together(stored.shape, stored.dtype.str):
         x = allocate(home.layout, dtype, home, order)

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import shutil
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -13,12 +14,21 @@ from typing import Any
 import numpy as np
 
 from ..core.array import DNDarray
-from .containers import checked_chunks, checked_dims, checked_name, no_such_array, only_name
-from .guarding import draft_beside, library, on_first_rank, system_error
+from .containers import (
+    checked_chunks,
+    checked_dims,
+    checked_name,
+    default_dims,
+    no_such_array,
+    only_name,
+)
+from .guarding import library, on_first_rank, system_error
 from .reading import Stored, slices_of
+from .replacing import draft_beside, replace_folder, surviving
 from .tiles import shares_units, write_array
 
 _zarr = partial(library, "zarr", "zarr")
+_DIMS_IN_VERSION_2 = "_ARRAY_DIMENSIONS"  # xarray's convention
 
 
 def _metadata(folder: Path) -> dict[str, Any]:
@@ -49,14 +59,14 @@ def _refuse_pickles(folder: Path) -> None:
 @contextmanager
 def open_array(path: Path, *, name: str | None = None) -> Iterator[Stored]:
     """Open the array at ``path``, or one of the group there. Local."""
-    zarr = _zarr()
+    zarr, path = _zarr(), surviving(path)
     if not path.exists():
         raise system_error(errno.ENOENT, path)
     if _kind(path) is None:
         raise ValueError(f"{path} is not a Zarr array or group")
     if name is None and _kind(path) == "group":
         name = only_name(path, _names(path))
-    folder = path if name is None else path / checked_name(path, name)
+    folder = path if name is None else surviving(path / checked_name(path, name))
     if _kind(folder) != "array":
         raise no_such_array(path, name or "", _names(path))
     _refuse_pickles(folder)
@@ -92,18 +102,32 @@ def _compressors(compression: str | int | None, version: int) -> Any:
     return {"name": codec, "configuration": {"level": level}}
 
 
-def _create(path: Path, name: str, x: DNDarray, dims: Any, chunks: Any, compression: Any) -> Path:
-    """Make an array without chunks beside the store, and return its directory."""
+def _dims_in_place_of(old: Path, name: str, x: DNDarray) -> Sequence[str] | None:
+    """Return names for the axes, since xarray refuses a group in which one array lacks them."""
+    if _metadata(old).get("shape") == list(x.shape):
+        labels = old / ".zattrs"
+        attributes = json.loads(labels.read_bytes()) if labels.is_file() else {}
+        if dims := _metadata(old).get("dimension_names") or attributes.get(_DIMS_IN_VERSION_2):
+            return dims
+    return default_dims(name, x) if name else None
+
+
+def _create(
+    draft: Path, path: Path, name: str, x: DNDarray, dims: Any, chunks: Any, compression: Any
+) -> None:
+    """Make an array without chunks in the directory ``draft``."""
     for folder, kind in [
         *((g, "group") for g in _groups_above(path, name)),
         (path / name, "array"),
     ]:
         if not _is_vacant(folder) and _kind(folder) != kind:
             raise ValueError(f"{folder} exists and is not a Zarr {kind}, so it is left alone")
-    version, draft = _metadata(path).get("zarr_format", 3), draft_beside(path)
+    version = _metadata(surviving(path)).get("zarr_format", 3)
+    dims = dims or _dims_in_place_of(surviving(path / name), name, x)
     labels = {"dimension_names": dims}
-    if version == 2:  # xarray's convention
-        labels = {"attributes": dims and {"_ARRAY_DIMENSIONS": list(dims)}, "fill_value": None}
+    if version == 2:
+        attributes = None if dims is None else {_DIMS_IN_VERSION_2: list(dims)}
+        labels = {"attributes": attributes, "fill_value": None}
     _zarr().create_array(
         draft,
         shape=x.shape,
@@ -113,26 +137,18 @@ def _create(path: Path, name: str, x: DNDarray, dims: Any, chunks: Any, compress
         zarr_format=version,
         **labels,
     )
-    return draft
 
 
 def _publish(draft: Path, path: Path, name: str) -> None:
-    zarr, target, retired = _zarr(), path / name, draft.with_suffix(".old")
-    for group in filter(_is_vacant, _groups_above(path, name)):
+    zarr, groups = _zarr(), _groups_above(path, name)
+    for group in filter(_is_vacant, groups):
         zarr.create_group(group, zarr_format=_metadata(draft)["zarr_format"])
-    if target.exists():
-        shutil.copymode(target, draft)
-        target.rename(retired)
-    try:
-        draft.rename(target)
-    except OSError:
-        if retired.exists():
-            retired.rename(target)
-        raise
-    for group in reversed(_groups_above(path, name)):
+    replace_folder(draft, path / name)
+    shutil.rmtree(draft, ignore_errors=True)
+    for group in reversed(groups):
         if _metadata(group).get("consolidated_metadata") or (group / ".zmetadata").exists():
-            zarr.consolidate_metadata(group)
-    shutil.rmtree(retired, ignore_errors=True)
+            with warnings.catch_warnings(action="ignore"):  # of choices that the store has made
+                zarr.consolidate_metadata(group)
 
 
 def save(
@@ -146,13 +162,11 @@ def save(
 ) -> None:
     """Replace the array at ``path``, or add or replace the array ``name`` in the group there."""
     name = "" if name is None else checked_name(path, name)
-    path, dims, unit = (
-        Path(os.path.realpath(path)),
-        checked_dims(dims, x),
-        checked_chunks(chunks, x),
-    )
-    draft = on_first_rank(x.comm, lambda: _create(path, name, x, dims, unit, compression))
+    dims, unit = checked_dims(dims, x), checked_chunks(chunks, x)
+    path = Path(os.path.realpath(path))
+    draft = on_first_rank(x.comm, lambda: draft_beside(path))
     try:
+        on_first_rank(x.comm, lambda: _create(draft, path, name, x, dims, unit, compression))
         with x.comm.together():
             # A chunk that is left out would lose the sign of a zero.
             array = _zarr().open_array(draft, mode="r+", config={"write_empty_chunks": True})

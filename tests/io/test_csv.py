@@ -1,3 +1,5 @@
+import resource
+
 import numpy as np
 import pytest
 from on_disk import assert_all_raise, listing, once
@@ -24,6 +26,7 @@ SAME = {
     "spaces": (CLEAN.replace(",", "   "), {"delimiter": " "}),
     "decimal commas": (CLEAN.replace(",", ";").replace(".", ","), {"decimal": ","}),
     "quotes": (CLEAN.replace("5e2", '"5e2"'), {}),
+    "padded quotes": (CLEAN.replace("5e2", ' "5e2"'), {}),
     "empty rows": (",,\n" + CLEAN + ",,\n", {"empty_rows": "skip"}),
     "text column": ("a,b,c,d\n" + CLEAN.replace("\n", ',"x, y"\n'), {"usecols": ["a", 1, -2]}),
 }
@@ -36,6 +39,7 @@ WRONG = {
     "line 1: .*delimiter=' '": CLEAN.replace(",", " "),
     "line 1: it looks like a header.*skiprows": "Run 1\na,b,c\n" + CLEAN,
     "line 2: a quoted field is not closed": CLEAN.replace("6\n", '"6\n"\n'),
+    "line 1: .*pandas.*header=": ",0,1\n" + CLEAN,
     "line 5: all fields are empty": CLEAN + ",,\n",
     r"line 1: every row ends with ','; pass usecols=range\(3\)": CLEAN.replace("\n", ",\n"),
     "line 5: .*'#DIV/0!' is not": CLEAN + "#DIV/0!,1,2\n",
@@ -85,6 +89,21 @@ def test_missing_values_are_nan_or_the_fill_value(folder):
     assert_array_equal(load_text(folder, text), np.array([[np.nan, 2, np.nan], [np.nan] * 2 + [6]]))
     assert load_text(folder, text, dtype=int, fill_value=-1).tolist() == [[-1, 2, -1], [-1, -1, 6]]
     assert_all_raise(ValueError, "line 1: .*fill_value=", load_text, folder, text, dtype=int)
+
+
+def test_booleans_in_words_are_no_header(folder):
+    text = "True,FALSE\nfalse,1\n"
+    assert_array_equal(load_text(folder, text, dtype=bool), np.eye(2, dtype=bool))
+
+
+def test_a_full_disk_is_one_error_for_all(folder):
+    x, limits = dnd.ones(3000, split=0), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100 if x.comm.rank == 0 else limits[0], limits[1]))
+    try:
+        assert_all_raise(OSError, "too large.*x.csv", dnd.save, folder / "x.csv", x)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert listing(folder) == []
 
 
 def test_a_bad_line_is_named_with_its_cause(folder, small_panels):

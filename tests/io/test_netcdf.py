@@ -79,3 +79,19 @@ def test_a_truncated_classic_file_is_not_read_as_zeros(folder, kind):
     assert dnd.load(path, "x").shape == (4,)
     once(lambda: os.truncate(path, path.stat().st_size - 1))
     assert_all_raise(ValueError, "truncated", dnd.load, path, "time")
+
+
+@pytest.mark.parametrize("compression", [None, "gzip"])
+def test_both_complex_types_share_a_file(folder, compression):
+    path, names = folder / "x.nc", ("complex128", "complex64", "run/complex64", "complex64")
+    for name in names:
+        data = (ramp(5) * (1 + 2j)).astype(name.removeprefix("run/"))
+        dnd.save(path, dnd.array(data, split=0), name, compression=compression)
+    for name in names:
+        expected = (ramp(5) * (1 + 2j)).astype(name.removeprefix("run/"))
+        assert_array_equal(dnd.load(path, name, split=0), expected)
+
+
+def test_a_classic_file_says_which_dtype_it_lacks(folder):
+    once(write_sample, folder / "x.nc", "NETCDF3_CLASSIC")
+    assert_all_raise(TypeError, "cannot hold int64.*astype", dnd.save, folder / "x.nc", [1], "u")

@@ -1,5 +1,6 @@
 import errno
 import os
+import sys
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from on_disk import WORLD, assert_all_raise, listing, once
 from spreading import DTYPES, jumble, ramp, spread
 
 import dndarray as dnd
+from dndarray.io import dense
 from dndarray.testing import assert_array_equal
 
 PARTS = [np.s_[1:5], np.s_[::-2, 3], np.s_[..., 1::3], np.s_[2, ::-1, -1], np.s_[4:2]]
@@ -104,12 +106,23 @@ def test_a_full_disk_on_one_rank_leaves_the_old_file(folder, monkeypatch):
     assert listing(folder) == ["x.npy"]
 
 
+@pytest.mark.parametrize("advice", [dense._POPULATE_WRITE, -1], ids=["known", "refused"])
+def test_long_runs_may_be_written_through_a_mapping(folder, small_panels, advice, monkeypatch):
+    monkeypatch.setattr(dense, "_serialises_writes", lambda _: sys.platform == "linux")
+    monkeypatch.setattr(dense, "_POPULATE_WRITE", advice)
+    dnd.save(os.fsencode(folder / "x.npy"), dnd.array(ramp(41, 31), split=0))
+    np.testing.assert_array_equal(np.load(folder / "x.npy"), ramp(41, 31))
+
+
 def test_saving_keeps_links_and_permissions(folder):
     path, link = folder / "x.npy", folder / "link.npy"
     dnd.save(path, ramp(3))
     once(path.chmod, 0o640)
     once(link.symlink_to, path)
+    group = max(os.getgroups() if os.getuid() else [4321], default=os.getgid())
+    once(os.chown, path, -1, group)
     dnd.save(link, ramp(2))
     assert link.is_symlink()
     assert path.stat().st_mode & 0o777 == 0o640
+    assert path.stat().st_gid == group
     assert np.load(path).tolist() == [1, 2]

@@ -2,10 +2,11 @@ import json
 
 import numpy as np
 import pytest
-from on_disk import assert_all_raise, once
+from on_disk import assert_all_raise, listing, once
 from spreading import jumble, ramp
 
 import dndarray as dnd
+from dndarray.io import replacing
 from dndarray.testing import assert_array_equal
 
 zarr = pytest.importorskip("zarr")
@@ -39,8 +40,28 @@ def test_xarray_sees_an_array_added_to_its_store(folder, version):
     before = xarray.Dataset({"a": ("x", ramp(3))})
     once(lambda: before.to_zarr(path, zarr_format=version, consolidated=True).close())
     dnd.save(path, dnd.array([0.0, 1, 2], split=0), "b", dims="x")
+    dnd.save(path, -ramp(3), "a")
+    dnd.save(path, ramp(2), "c")
+    dnd.save(path, 1.5, "d")
     after = once(xarray.load_dataset, path, engine="zarr")
-    xarray.testing.assert_identical(after, before.assign(b=("x", [0.0, 1, 2])))
+    expected = {"a": ("x", -ramp(3)), "b": ("x", [0.0, 1, 2]), "c": ("c_0", ramp(2)), "d": 1.5}
+    xarray.testing.assert_identical(after, xarray.Dataset(expected))
+
+
+@pytest.mark.parametrize("name", [None, "run/u"])
+def test_a_crash_between_two_renames_loses_nothing(folder, name, monkeypatch):
+    path = folder / "x.zarr"
+    monkeypatch.setattr(replacing, "_exchange", lambda *_: False)  # as on NFS and Lustre
+    for value in (1, 2):
+        dnd.save(path, [value], name)
+    array = path / (name or "")
+    files = listing(array.parent)
+    once(array.rename, array.with_name(f".{array.name}.replaced"))
+    assert dnd.load(path, name).tolist() == [2]
+    dnd.save(path, [3], name)
+    assert dnd.load(path, name).tolist() == [3]
+    assert listing(array.parent) == files
+    assert listing(folder) == ["x.zarr"]
 
 
 def test_only_an_array_is_ever_replaced(folder):
