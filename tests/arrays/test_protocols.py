@@ -128,7 +128,7 @@ def test_numpys_functions_stay_distributed_or_raise():
     assert_matches(np.sum(x, axis=1), ramp(6, 4).sum(axis=1))
     assert isinstance(np.arange(3, like=x), dnd.DNDarray)
     with dnd.trace() as t:
-        for lacking in (np.lib.scimath.sqrt, np.datetime_as_string):
+        for lacking in (np.is_busday, np.datetime_as_string):
             with pytest.raises(TypeError, match=r"no implementation found.*map_pieces"):
                 lacking(x)
     assert not t.collectives

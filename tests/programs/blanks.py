@@ -54,7 +54,8 @@ class Blanks:
         indices = self.rng.integers(-length, max(length, 1), shape)
         if indices.size and self.rng.random() < 0.05:  # an error that only one rank can see
             indices.flat[self.rng.integers(indices.size)] = length
-        return self.program.given(indices.astype(self._choice("int64", "int64", "int32", "int16")))
+        name = self.program.given(indices.astype(self._choice("int64", "int64", "int32", "int16")))
+        return name if indices.ndim else f"{name}[()]"  # our 0-d arrays stand for NumPy's scalars
 
     def _slice(self):
         start, stop = ("" if self.rng.random() < 0.6 else self._between(-8, 8) for _ in "ab")
@@ -162,6 +163,21 @@ class Blanks:
         """A right-hand operand of a matrix product."""
         inner, n = self.data.shape[-1:] or (1,), self.n()
         return self._operand(self._choice(inner, (*inner, n), (*self.data.shape[:-2], *inner, n)))
+
+    def _well_conditioned(self, rows, columns):
+        stack = self._choice((), (), (), (2,), (1, 3))
+        data = self.rng.integers(-2, 3, (*stack, rows, columns)) + 20 * np.eye(rows, columns)
+        data = data * self._choice(1, 1, 1, 0.6 + 0.8j)
+        return self.program.given(data, may_stay_numpy=False)
+
+    def square(self):
+        """An invertible matrix, or a stack of them, that fits the last axis."""
+        length = min(self.data.shape[-1], 20) if self.data.ndim else 1
+        return self._well_conditioned(length, length)
+
+    def matrix(self):
+        """A matrix of full rank, or a stack of them."""
+        return self._well_conditioned(self._choice(1, 3, 7, 26), self._choice(1, 2, 3, 8))
 
     # Indices
 

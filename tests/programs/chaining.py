@@ -134,16 +134,19 @@ class Program:
         names = {"np": np, "dnd": dnd, "comm": self.comm}
         with dnd.trace() as traffic:
             actual = execute(source, names | ON_DNDARRAY | self.actual)
-        if isinstance(actual, ValueError) and REFUSALS.search(str(actual)):
-            copies = {name: data.copy() for name, data in self.expected.items()}
-            result = execute(source, names | ON_NUMPY | copies)
-            is_write = result is None or isinstance(result, Exception) or "out=" in source
-            assert is_write or "cannot write" not in str(actual), actual
-            self.lines[-1] = f"# refused: {source}"
-            return
         scale = max(self.magnitude(self.expected[operand]) for operand in used)
-        expected = execute(source, names | ON_NUMPY | self.expected)
-        if isinstance(expected, Exception):
+        # A step that fails must change nothing, though NumPy's may have written a part.
+        twins = self.expected
+        if isinstance(actual, Exception):
+            twins = {
+                key: data.copy() if data.flags.writeable else data for key, data in twins.items()
+            }
+        expected = execute(source, names | ON_NUMPY | twins)
+        if isinstance(actual, ValueError) and REFUSALS.search(str(actual)):
+            is_write = isinstance(expected, Exception | None) or re.search("out=|copy=", source)
+            assert is_write or "cannot write" not in str(actual), actual
+            self.lines[-1] += " is refused"
+        elif isinstance(expected, Exception):
             assert isinstance(actual, public_class(expected)), f"{actual!r}, not {expected!r}"
             self.lines[-1] += f" raises {type(expected).__name__}"
         else:
@@ -183,6 +186,7 @@ class Program:
             assert actual == expected
         else:
             expected = np.asarray(expected)
+            assert actual.comm is self.comm, "the result lies on another communicator"
             self.check_values(actual, expected, precision, scale)
             if not any(np.may_share_memory(expected, other) for other in self.expected.values()):
                 is_writeable = expected.flags.writeable

@@ -62,7 +62,7 @@ STEPS = {
         xp.{nonzero|argwhere|flatnonzero|where|trim_zeros}({x})
         xp.delete({x}, {{picks}|{position}|{keep}|slice(1, None, 2)}, {axis})
         xp.insert({x}, {{picks}|{position}}, 1, {axis})
-        xp.unravel_index(abs({flat_picks}), {x}.shape, {order})
+        xp.unravel_index(xp.argsort({x}, None, stable=True), {x}.shape, {order})
     """,
     "writes": """
         {x}[{key}] = {value}
@@ -154,17 +154,29 @@ STEPS = {
         deferred(lambda: {x} @ {factor})
         {x}.mT @ {x}
         xp.{vdot|inner|vecdot}({x}, {like})
+        {x} @ {square}
         xp.{outer|kron}({x}, {vector})
         xp.tensordot({x}, {joins}, ([{other_axis}], [{other_axis}]))
         xp.einsum({"...i,...i->..."|"i...,i...->i"|"...i,...j->...ji"}, {x}, {same}, {out})
         xp.trace({x}, {k}, {axis}, {other_axis}, {out})
         xp.linalg.norm({x}, axis={maybe_axis}, keepdims={flag})
     """,
+    "linalg": """
+        xp.linalg.solve({square}, xp.nan_to_num({x})[..., None])
+        xp.linalg.{inv|slogdet|eigvalsh|cond}({square})
+        xp.linalg.matrix_power({square} / 20, {k})
+        xp.linalg.cholesky({square} @ {square}.mT.conj(), upper={flag})
+        xp.linalg.{pinv|svdvals|matrix_rank|matrix_norm}({matrix})
+        xp.matmul(*xp.linalg.qr({matrix}, {"reduced"|"complete"}))
+        (lambda u, s, vh: (u * s[..., None, :]) @ vh)(*xp.linalg.svd({matrix}, False))
+        (lambda w, v: (v * w[..., None, :]) @ v.mT.conj())(*xp.linalg.eigh({square}))
+        xp.linalg.lstsq({matrix}, {matrix}[..., ::-1] ** 2)[0]
+    """,
     "fft": """
         xp.fft.{fft|ifft|rfft|irfft}(xp.nan_to_num({x}), {None|None|6|7}, {axis}, {out})
         xp.fft.{hfft|ihfft}(xp.nan_to_num({x}), None, {axis}, {"forward"|"ortho"})
         xp.fft.{fftn|ifftn|rfftn|irfftn|fft2|rfft2}(xp.nan_to_num({x}))
-        xp.fft.{fftshift|ifftshift}({x}, {{axis}|None})
+        xp.fft.{fftshift|ifftshift}(xp.atleast_1d({x}), {{axis}|None})
     """,
     "layouts": """
         moved({x}, lambda a: a.resplit({maybe_axis} if a.ndim else None))

@@ -12,7 +12,8 @@ _FROM_NUMPY = """
     complex128 byte short intc int_ long longlong intp ubyte ushort uintc uint ulong ulonglong uintp
     half single double csingle cdouble generic number integer signedinteger unsignedinteger inexact
     floating complexfloating dtype isdtype issubdtype promote_types errstate geterr seterr
-    e euler_gamma inf nan newaxis pi True_ False_ exceptions s_ index_exp ndindex
+    e euler_gamma inf nan newaxis pi True_ False_ exceptions s_ index_exp ndindex dtypes typing
+    binary_repr base_repr format_float_positional format_float_scientific
 """.split()  # noqa: SIM905
 globals().update({name: getattr(np, name) for name in _FROM_NUMPY})
 

@@ -1,6 +1,7 @@
 """Arrays from existing data."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,10 @@ def astype(
 ) -> DNDarray:
     """Return the array with another dtype, laid out like ``x``. Local."""
     x, dtype = as_array(x), checked_dtype(dtype)
-    if casting != "unsafe":
+    if casting == "same_value":
+        with nullcontext() if x.layout.is_everywhere else x.comm.together():
+            x._host.astype(dtype, casting=casting)
+    elif casting != "unsafe":
         np.empty(0, x.dtype).astype(dtype, casting=casting)  # raises NumPy's error
     device = x.device if device is None else device_name(device)
     if not copy and dtype == x.dtype and device == x.device and _has_order(x, order):

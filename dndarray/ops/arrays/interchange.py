@@ -17,7 +17,7 @@ from ...core.operation import operation, operations
 from ...layout.layout import Layout
 from .from_data import array, asarray
 
-__all__ = ["from_dlpack", "fromiter"]
+__all__ = ["from_dlpack", "frombuffer", "fromiter"]
 
 _DLPACK_CPU = 1
 
@@ -47,6 +47,14 @@ def from_dlpack(
 def fromiter(iter: Any, dtype: Any, count: int = -1, **placing: Any) -> DNDarray:
     """Return the array of the items of an iterable, which every rank runs through."""
     return array(np.fromiter(iter, dtype, count), **placing)
+
+
+@operation
+def frombuffer(
+    buffer: Any, dtype: Any = float, count: int = -1, offset: int = 0, **placing: Any
+) -> DNDarray:
+    """Return a copy of the items in a buffer, which is the same on every rank."""
+    return array(np.frombuffer(buffer, dtype, count, offset), **placing)
 
 
 def _restore_whole(data: np.ndarray, split: int | None, device: str) -> DNDarray:

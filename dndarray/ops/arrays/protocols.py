@@ -13,6 +13,7 @@ from ...core.operation import operations
 _SUBPACKAGES = {
     "numpy": "dndarray",
     "numpy.fft": "dndarray.fft",
+    "numpy.lib.scimath": "dndarray.lib.scimath",
     "numpy.lib.stride_tricks": "dndarray",
     "numpy.linalg": "dndarray.linalg",
 }

@@ -35,10 +35,12 @@ def _stand_in(x: DNDarray) -> np.ndarray:
     return np.ones([min(length, 1) for length in x.shape], x.dtype)
 
 
-def _working_dtype(x: DNDarray, dtype: Any, out: Any) -> np.dtype | None:
+def _working_dtype(ufunc: np.ufunc, x: DNDarray, dtype: Any, out: Any) -> np.dtype | None:
     if dtype is not None:
         return checked_dtype(dtype)
-    return np.result_type(x.dtype, out.dtype) if isinstance(out, DNDarray) else None
+    if not isinstance(out, DNDarray) or ufunc.__name__.startswith("logical_"):
+        return None
+    return np.result_type(x.dtype, out.dtype)
 
 
 def _in_turns(
@@ -85,7 +87,11 @@ def reduce(
         return reduce_ufunc(ufunc, array, axis, dtype, out, keepdims, initial, where)
     x, mask = as_arrays(array, where)
     initial = initial.item() if isinstance(initial, DNDarray) else initial
-    options = {"dtype": _working_dtype(x, dtype, out), "keepdims": keepdims, "initial": initial}
+    options = {
+        "dtype": _working_dtype(ufunc, x, dtype, out),
+        "keepdims": keepdims,
+        "initial": initial,
+    }
     probe = True if where is True else _stand_in(mask)
     dtype = ufunc.reduce(_stand_in(x), axis, where=probe, **options).dtype
     axes = reduced_axes(axis, x.ndim) if x.ndim else ()
@@ -117,7 +123,7 @@ def accumulate(
 ) -> DNDarray:
     """Return running results that lie like ``array``: one Exscan, or a turn for each rank."""
     x = as_array(array)
-    dtype = ufunc.accumulate(_stand_in(x), axis, _working_dtype(x, dtype, out)).dtype
+    dtype = ufunc.accumulate(_stand_in(x), axis, _working_dtype(ufunc, x, dtype, out)).dtype
     fold = scan if _folds_apart(ufunc) else _in_turns
     return deliver(fold(ufunc, x, _one_axis(axis, x.ndim), dtype), out, "unsafe")
 
@@ -170,7 +176,7 @@ def reduceat(
     is_array = isinstance(indices, DNDarray | np.ndarray)
     starts = replicated(as_array(indices)) if is_array else np.asarray(indices, np.intp)
     probe = np.zeros_like(starts, shape=(0,) * starts.ndim)
-    dtype = ufunc.reduceat(_stand_in(x), probe, axis, _working_dtype(x, dtype, out)).dtype
+    dtype = ufunc.reduceat(_stand_in(x), probe, axis, _working_dtype(ufunc, x, dtype, out)).dtype
     axis = _one_axis(axis, x.ndim)
     if len(outside := starts[(starts < 0) | (starts >= x.shape[axis])]):
         raise IndexError(

@@ -78,6 +78,8 @@ def nan_to_num(
 ) -> DNDarray:
     """Replace NaN and the infinities by finite numbers; with ``copy=False``, in place."""
     array = as_array(x)
+    if not copy and array.dtype.kind not in "fc":
+        return array
     limits = np.finfo(array.dtype if array.dtype.kind in "fc" else float)
     posinf = limits.max if posinf is None else posinf
     neginf = limits.min if neginf is None else neginf

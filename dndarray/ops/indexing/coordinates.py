@@ -16,6 +16,7 @@ from ...core.pieces import beside, wrap
 from ...core.placing import checked_shape
 from ...layout.broadcasting import common_layout
 from ...layout.layout import Layout
+from ..arrays.filled import ones
 from ..arrays.ranges import arange
 from .nonzero import flatnonzero, nonzero
 
@@ -23,6 +24,7 @@ __all__ = [
     "diag_indices",
     "diag_indices_from",
     "ix_",
+    "mask_indices",
     "ravel_multi_index",
     "tril_indices",
     "tril_indices_from",
@@ -127,6 +129,14 @@ def tril_indices(n: int, k: int = 0, m: int | None = None, **placing: Any) -> tu
 def triu_indices(n: int, k: int = 0, m: int | None = None, **placing: Any) -> tuple[DNDarray, ...]:
     """Return the indices of an upper triangle, placed as by :func:`tril_indices`."""
     return _diagonal_sides(np.less_equal, n, k, m, placing)
+
+
+@operation
+def mask_indices(
+    n: int, mask_func: Callable[..., Any], k: Any = 0, **placing: Any
+) -> tuple[DNDarray, ...]:
+    """Return the indices at which ``mask_func(ones((n, n)), k)`` is not zero."""
+    return nonzero(mask_func(ones((n, n), int, **placing), k))
 
 
 def _triangle_of(arr: Any, k: int, triangle: Callable[..., Any]) -> tuple[DNDarray, ...]:

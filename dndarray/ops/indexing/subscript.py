@@ -111,6 +111,12 @@ def ufunc_at(ufunc: np.ufunc, a: DNDarray, indices: Any, b: Any = None) -> None:
 
     # With no elements, NumPy raises its errors about dtypes on all ranks.
     update(np.empty(0, a.dtype), (np.empty(0, int),), np.empty(0, values.dtype))
+    if (
+        ufunc is np.power
+        and np.result_type(a.dtype, values.dtype).kind == "i"
+        and (values < 0).any()
+    ):
+        raise ValueError("Integers to negative integer powers are not allowed.")
     items = as_items(indices)
     key = subscript(a, [True, *items] if all(map(is_basic, items)) else items)
     arrays, shape = integer_indices(key)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...core.array import DNDarray
-from ...core.convert import WEAK_SCALARS, as_array, as_operands
+from ...core.convert import WEAK_SCALARS, anchor, as_array, as_operands
 from ...core.operation import tracked
 from ..arrays.ranges import arange, linspace
 from .axes import moveaxis
@@ -26,12 +26,13 @@ def _bounds(item: slice) -> tuple[Any, Any, Any]:
     return 0 if start is None else start, stop, 1 if step is None else step
 
 
-def _points(item: slice) -> DNDarray:
+def _points(item: slice, like: DNDarray | None = None) -> DNDarray:
     """Return the numbers of a slice, in which an imaginary step is their count."""
     start, stop, step = _bounds(item)
+    where: dict[str, Any] = {} if like is None else {"comm": like.comm, "device": like.device}
     if np.iscomplexobj(step):
-        return linspace(start, stop, int(abs(step)))
-    return arange(start, stop, step)
+        return linspace(start, stop, int(abs(step)), **where)
+    return arange(start, stop, step, **where)
 
 
 class Joiner:
@@ -47,11 +48,12 @@ class Joiner:
         if not all(part.strip().lstrip("-").isdigit() for part in given):
             raise ValueError(f"unknown special directive {','.join(given)!r}")
         axis, least, start = *map(int, given), *self._directives[len(given) :]
-        values = as_operands(*(_points(item) if type(item) is slice else item for item in items))
+        like = anchor(items)
+        values = as_operands(*(_points(i, like) if type(i) is slice else i for i in items))
         dtype = np.result_type(*(v if type(v) in WEAK_SCALARS else v.dtype for v in values))
         parts = []
         for value in values:
-            x = as_array(np.array(value, dtype)) if type(value) in WEAK_SCALARS else value
+            x = as_array(np.array(value, dtype), like) if type(value) in WEAK_SCALARS else value
             own, added = x.ndim, max(least - x.ndim, 0)
             x = x[(None,) * added] if added else x
             if added and own and start != -1:
