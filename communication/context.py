@@ -7,8 +7,11 @@ from typing import Any, Self
 
 from .absence import close
 from .agreement import Agreement
+from .calls import user_line
 from .deadlock import live_agreements
+from .disagreement import MismatchError
 from .library import MPI
+from .waiting import wait_for_peer
 
 _CACHED_GROUPS = 64
 
@@ -16,6 +19,25 @@ _CACHED_GROUPS = 64
 @cache
 def _wrapper_key() -> int:
     return MPI.Comm.Create_keyval(delete_fn=lambda _, __, context: context._close())
+
+
+def _duplicate(handle: MPI.Intracomm) -> MPI.Intracomm:
+    """Return ``handle.Dup()``, after a wait that notices if the next rank stays away."""
+    if live_agreements and (world := live_agreements[0].channel).size == MPI.COMM_WORLD.size:
+        members, everyone = handle.Get_group(), world.Get_group()
+        (peer,) = members.Translate_ranks([(handle.rank + 1) % handle.size], everyone)
+        members.Free()
+        everyone.Free()
+        request = handle.Ibarrier()
+        if peer == MPI.UNDEFINED:  # a spawned process
+            request.Wait()
+        elif not wait_for_peer(request, world, peer, MPI.Status()):
+            raise MismatchError(
+                f"rank {world.rank} uses an mpi4py communicator for the first time at "
+                f"{user_line()}, but rank {peer} has left. Call dnd.Communicator(handle) on all "
+                "of its ranks first."
+            )
+    return handle.Dup()
 
 
 class Context:
@@ -37,7 +59,7 @@ class Context:
             return known  # type: ignore[return-value]
         self = super().__new__(cls)
         self.handle, self.rank, self.size = handle, handle.rank, handle.size
-        self._channel = handle.Dup() if self.size > 1 else MPI.COMM_SELF
+        self._channel = _duplicate(handle) if self.size > 1 else MPI.COMM_SELF
         self._agreement = Agreement(self._channel)
         self._groups = {}
         if self.size > 1:

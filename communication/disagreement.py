@@ -1,7 +1,7 @@
 """Turn the ranks' accounts of a failed agreement into one error for all of them."""
 
 import pickle
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -73,6 +73,14 @@ def name_ranks(ranks: Sequence[int]) -> str:
     return f"rank {listed}" if len(ranks) == 1 else f"ranks {listed}"
 
 
+def ranks_by_text(texts: Iterable[str]) -> dict[str, str]:
+    """Return the distinct texts, of which each rank has one, with the names of their ranks."""
+    groups: dict[str, list[int]] = {}
+    for rank, text in enumerate(texts):
+        groups.setdefault(text, []).append(rank)
+    return {text: name_ranks(ranks) for text, ranks in groups.items()}
+
+
 def _shared_failure(accounts: Sequence[Account]) -> BaseException:
     failed = [rank for rank, account in enumerate(accounts) if account.error]
     first = accounts[failed[0]]
@@ -101,6 +109,8 @@ def _advice(accounts: Sequence[Account]) -> str:
     advice = "Every rank must make the same collective calls in the same order"
     if ABSENT in names:
         advice += ", so none may leave early or loop more often than the others"
+    if any(" mesh [" in account.written for account in accounts):
+        advice += ". That includes the ranks outside a mesh"
     if names.intersection(_GATHERS):
         advice += (
             ". To get an array on one rank, call x.numpy(root=0) on all ranks, "
@@ -110,10 +120,11 @@ def _advice(accounts: Sequence[Account]) -> str:
 
 
 def _mismatch(accounts: Sequence[Account]) -> MismatchError:
-    show_facts = len({each.meaning for each in accounts}) == 1 < len({a.facts for a in accounts})
+    is_one_call = len({account.meaning for account in accounts}) == 1
+    show_facts = is_one_call and len({account.facts for account in accounts}) > 1
     show_failures = _differ_in_failures(accounts)
-    groups: dict[str, list[int]] = {}
-    for rank, account in enumerate(accounts):
+
+    def told(account: Account) -> str:
         text = account.written + (f" at {account.line}" if account.line else "")
         if show_facts and account.facts:
             text += f", exchanging {account.facts}"
@@ -121,8 +132,9 @@ def _mismatch(accounts: Sequence[Account]) -> MismatchError:
             text += f", after it caught {account.last_failure}"
         if account.error:
             text += f", where it raised {pickle.loads(account.error)!r}"
-        groups.setdefault(text, []).append(rank)
-    lines = [f"  {name_ranks(ranks)}: {text}" for text, ranks in groups.items()]
+        return text
+
+    lines = [f"  {ranks}: {text}" for text, ranks in ranks_by_text(map(told, accounts)).items()]
     if len(lines) > _SHOWN_GROUPS:
         lines[_SHOWN_GROUPS:] = [f"  and {len(lines) - _SHOWN_GROUPS} more groups of ranks"]
     return MismatchError(

@@ -11,12 +11,17 @@ except (ImportError, RuntimeError) as error:
         "(`module load ...`) or point MPI4PY_LIBMPI at its libmpi file."
     ) from error
 
-__all__ = ["IS_MPICH", "MPI", "launcher_size", "refuse_split_world"]
+__all__ = ["IS_MPICH", "MPI", "launcher_size", "library_name", "refuse_split_world"]
 
 IS_MPICH = MPI.get_vendor()[0] == "MPICH"
 
 # SLURM_NTASKS is left out: it describes the allocation, not this launch.
 _SIZE_VARIABLES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
+
+
+def library_name() -> str:
+    """Return the name and version of the loaded MPI library."""
+    return " ".join(MPI.Get_library_version().strip("\0").splitlines()[0].split(",")[0].split())
 
 
 def launcher_size() -> tuple[str, int] | None:
@@ -31,10 +36,9 @@ def refuse_split_world() -> None:
     """Raise if the launcher started several processes that each think they are alone."""
     name, started = launcher_size() or ("", 1)
     if started > 1 and MPI.COMM_WORLD.size == 1:
-        library = " ".join(MPI.Get_library_version().strip("\0").splitlines()[0].split())
         raise RuntimeError(
             f"the launcher started {started} processes ({name}={started}), but MPI sees a world "
             f"of one rank, so each would compute everything alone. The launcher does not belong "
-            f"to the loaded MPI library ({library}). Use that library's own mpirun, or give srun "
-            "a matching --mpi= value. For independent tasks, set DNDARRAY_TASK_FARM=1."
+            f"to the loaded MPI library ({library_name()}). Use that library's own mpirun, or give "
+            "srun a matching --mpi= value. For independent tasks, set DNDARRAY_TASK_FARM=1."
         )

@@ -1,11 +1,14 @@
 """Make sure that a rank which leaves, however it leaves, does not strand the others."""
 
 import atexit
+import builtins
+import dis
 import functools
 import os
 import sys
 import time
-from types import TracebackType
+import traceback
+from types import FrameType, TracebackType
 from typing import Any, ClassVar, NoReturn
 
 from .absence import stand_by
@@ -40,10 +43,18 @@ def _marked_exit(code: Any) -> SystemExit:
 
 @functools.wraps(sys.exit)
 def _exit(status: Any = None, /) -> NoReturn:
+    __tracebackhide__ = True
     raise _marked_exit(status)
 
 
-def _departure() -> tuple[str, str, int]:
+def _script_frame() -> FrameType | None:
+    """Return the frame of the script's top level, which keeps its last line when it has ended."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    own = [frame for frame in frames if frame.f_globals.get("__name__") == "__main__"]
+    return next((frame for frame in own if frame.f_code.co_name == "<module>"), None)
+
+
+def _departure(script: FrameType | None) -> tuple[str, str, int]:
     """Return how this rank leaves, from which line, and with which status."""
     if line := user_line():
         return "finalized MPI", line, 0
@@ -53,11 +64,15 @@ def _departure() -> tuple[str, str, int]:
         return f"called sys.exit({'' if code is None else repr(code)})", line, status
     if error := getattr(sys, "last_value", None):  # another library has replaced our excepthook
         return f"raised {error!r}", "", 1
-    return "reached the end of the program, or exited", "", 0
+    if script is None:
+        return "reached the end of the program, or exited", "", 0
+    if dis.opname[script.f_code.co_code[script.f_lasti]].startswith("RETURN"):
+        return "reached the end of the program", "", 0
+    return "exited", f"{script.f_code.co_filename}:{script.f_lineno}", 0  # with an unknown status
 
 
-def _leave_all() -> None:
-    how, line, status = _departure()
+def _leave_all(script: FrameType | None) -> None:
+    how, line, status = _departure(script)
     account, patience = absent(how, line), _PATIENCE_AFTER_FAILURE if status else None
     try:
         if sys.stdout and not sys.stdout.closed:
@@ -75,7 +90,7 @@ def _leave_all() -> None:
 
 def install_hooks() -> None:
     """Hook the end of the program, an explicit ``MPI.Finalize`` and uncaught exceptions."""
-    process, show = os.getpid(), sys.excepthook
+    process, show, script = os.getpid(), sys.excepthook, _script_frame()
 
     def on_uncaught(
         kind: type[BaseException], error: BaseException, stack: TracebackType | None
@@ -95,7 +110,10 @@ def install_hooks() -> None:
             MPI.COMM_SELF.Delete_attr(key)
 
     # MPI deletes the attributes of COMM_SELF first thing in Finalize, while it still works.
-    key = MPI.Comm.Create_keyval(delete_fn=lambda *_: _leave_all())
+    key = MPI.Comm.Create_keyval(delete_fn=lambda *_: _leave_all(script))
     MPI.COMM_SELF.Set_attr(key, True)
     atexit.register(on_exit)
     sys.excepthook, sys.exit = on_uncaught, _exit
+    for name in ("exit", "quit"):
+        if type(getattr(builtins, name, None)).__name__ == "Quitter":  # a shell may have its own
+            setattr(builtins, name, lambda code=None: _exit(code))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from communication.disagreement import MismatchError, name_ranks
+from communication.disagreement import MismatchError, ranks_by_text
 
 
 class Weight(IntEnum):
@@ -47,12 +47,12 @@ def outcome_of(report: pytest.TestReport, raised: pytest.ExceptionInfo | None) -
 
 
 def _roll_call(outcomes: Sequence[Outcome], shown: int) -> str:
-    groups: dict[str, list[int]] = {}
-    for rank, each in enumerate(outcomes):
-        is_stopped = each.weight == Weight.ECHO < outcomes[shown].weight
-        text = "stopped by that failure" if is_stopped else each.summary
-        groups.setdefault(text, []).append(rank)
-    return "\n".join(f"{name_ranks(ranks)}: {text}" for text, ranks in groups.items())
+    heaviest = outcomes[shown].weight
+    texts = (
+        "stopped by that failure" if each.weight == Weight.ECHO < heaviest else each.summary
+        for each in outcomes
+    )
+    return "\n".join(f"{ranks}: {text}" for text, ranks in ranks_by_text(texts).items())
 
 
 def merge_into(report: pytest.TestReport, news: Sequence[Outcome | None]) -> None:

@@ -1,20 +1,17 @@
 """``python -m dndarray doctor``: describe the installation, try it, and say what to mend."""
 
 import textwrap
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TypeVar
 
 import torch
 
 from communication import MPI_WORLD
-from communication.disagreement import name_ranks
+from communication.disagreement import ranks_by_text
 from communication.node import node
 
 from . import checks, survey
 from .survey import Advice
-
-T = TypeVar("T", bound=Hashable)
 
 _MUST_MATCH = ("Versions", "MPI library")
 _MEND_MPI = "Try another MPI library; `pip install mpich` gives one that is tested."
@@ -28,19 +25,12 @@ def _say(label: str, text: str) -> None:
         print(f"{label:<16}" + ("\n" + " " * 16).join(lines), flush=True)
 
 
-def _grouped(values: Iterable[T]) -> dict[T, list[int]]:
-    groups: dict[T, list[int]] = {}
-    for rank, value in enumerate(values):
-        groups.setdefault(value, []).append(rank)
-    return groups
-
-
 def _report_facts() -> Iterator[Advice]:
     everyones = MPI_WORLD.allgather(survey.facts())
     for label in everyones[0]:
-        groups = _grouped(facts[label] for facts in everyones)
+        groups = ranks_by_text(facts[label] for facts in everyones)
         for text, ranks in groups.items():
-            _say(label, text if len(groups) == 1 else f"{name_ranks(ranks)}: {text}")
+            _say(label, text if len(groups) == 1 else f"{ranks}: {text}")
         if len(groups) > 1 and label in _MUST_MATCH:
             yield Advice(True, f"the ranks differ in {label!r}. Use one environment on all nodes.")
 

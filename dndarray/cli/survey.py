@@ -11,7 +11,7 @@ from typing import NamedTuple
 import threadpoolctl
 import torch
 
-from communication.library import MPI, launcher_size
+from communication.library import MPI, launcher_size, library_name
 from communication.node import node
 from communication.staging import cuda_awareness
 
@@ -79,11 +79,10 @@ def facts() -> dict[str, str]:
     """Return this rank's lines of the report."""
     gpus, (is_aware, evidence) = torch.cuda.device_count(), cuda_awareness()
     packages = ", ".join(f"{name} {_version(name)}" for name in ("numpy", "torch", "mpi4py"))
-    library = " ".join(MPI.Get_library_version().strip("\0").splitlines()[0].split())
     chosen = sorted(f"{k}={v}" for k, v in os.environ.items() if k.startswith("DNDARRAY_"))
     return {
         "Versions": f"dndarray {__version__}, Python {platform.python_version()}, {packages}",
-        "MPI library": "{} (MPI {}.{})".format(library.split(",")[0], *MPI.Get_version()),
+        "MPI library": "{} (MPI {}.{})".format(library_name(), *MPI.Get_version()),
         "MPI file": _library_file(),
         "Launcher": _launcher(),
         "Ranks per node": str(node.size),

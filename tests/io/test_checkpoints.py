@@ -127,6 +127,15 @@ def test_only_old_checkpoints_are_deleted(folder):
     assert_all_raise(NotADirectoryError, "0.npy", dnd.save_checkpoint, foreign[0], {})
 
 
+def test_what_a_killed_save_left_goes_before_the_next_one_needs_the_room(folder, monkeypatch):
+    dnd.save_checkpoint(folder, {"u": dnd.ones(2)})
+    before, left = listing(folder), folder / f"dndarray-{'0' * 16}"
+    once(lambda: (left.mkdir(), (left / "0.npy").touch()))
+    monkeypatch.setattr(os, "pwrite", None)
+    assert_all_raise(TypeError, "not callable", dnd.save_checkpoint, folder, {"u": dnd.zeros(2)})
+    assert listing(folder) == before
+
+
 @pytest.mark.parametrize("call", ["fsync", "replace"])
 def test_a_failed_save_leaves_the_old_checkpoint(folder, call, monkeypatch):
     def full(*args):

@@ -101,10 +101,23 @@ def test_an_exit_frees_ranks_that_wait_for_a_message_or_on_any_communicator():
 def test_a_failing_exit_ends_ranks_that_wait_in_their_own_mpi_call():
     result = run("""
         if rank == 1:
-            sys.exit(3)
+            exit(3)
         MPI.COMM_WORLD.Barrier()
     """)
     assert_ends_with(result, r"rank 1 called sys.exit\(3\) at line 2, but other ranks")
+
+
+def test_raising_system_exit_names_the_line_and_frees_a_new_communicator():
+    result = run("""
+        handle = MPI.COMM_WORLD.Dup()
+        if rank == 1:
+            raise SystemExit
+        try:
+            x.sum()
+        finally:
+            dnd.ones(4, split=0, comm=handle)
+    """)
+    assert_ends_with(result, "rank 1: exited at line 3", "first time at line 7, but rank 1 has")
 
 
 def test_finalizing_on_one_rank():
