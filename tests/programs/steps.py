@@ -10,6 +10,7 @@ STEPS = {
         {x} {+|-|*|/|//|%|<|==} {scalar}
         {scalar} {-|*|/|>} {x}
         {-|+|~}{x}
+        ({x} * 2 {+|-|/} {broadcasts}) * {x} {+|<} ({like} + {x})
         xp.power({x}, {2|0|1|3|{mask}})
         xp.{abs|sign|sqrt|square|exp|sin|tanh|floor|rint|conj|isnan|logical_not}({x}, {out})
         xp.{add|maximum|fmin|hypot|logical_or|copysign|greater}({broadcasts}, {x}, {out})

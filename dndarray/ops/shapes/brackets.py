@@ -10,6 +10,7 @@ from ...core.array import DNDarray
 from ...core.convert import WEAK_SCALARS, anchor, as_array, as_operands
 from ...core.operation import tracked
 from ..arrays.ranges import arange, linspace
+from ..indexing.coordinates import placed_like
 from .axes import moveaxis
 from .grids import indices
 from .joining import concatenate, stack
@@ -29,7 +30,7 @@ def _bounds(item: slice) -> tuple[Any, Any, Any]:
 def _points(item: slice, like: DNDarray | None = None) -> DNDarray:
     """Return the numbers of a slice, in which an imaginary step is their count."""
     start, stop, step = _bounds(item)
-    where: dict[str, Any] = {} if like is None else {"comm": like.comm, "device": like.device}
+    where = {} if like is None or not like.ndim else placed_like(like)
     if np.iscomplexobj(step):
         return linspace(start, stop, int(abs(step)), **where)
     return arange(start, stop, step, **where)
