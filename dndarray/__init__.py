@@ -16,6 +16,7 @@ from .core.threads import size_thread_pools as _size_thread_pools
 from .io import *
 from .layout.layout import Layout
 from .layout.placements import Partial, Replicate, Shard, StridedShard
+from .lib import scimath as emath
 from .linalg.fitting import polyfit
 
 __version__ = "0.1.0"
@@ -34,6 +35,7 @@ __all__ = [
     "StridedShard",
     "Trace",
     "defer_reductions",
+    "emath",
     "fft",
     "lib",
     "linalg",

@@ -17,8 +17,17 @@ from .state import ArrayState
 from .temporaries import note_operands, note_result
 
 _NUMBERS = frozenset({int, float, complex, bool})
+
+
+class Elements:
+    """The base of ``x.flat``, which as an operand stands for the vector that ``copy`` returns."""
+
+    copy: Callable[..., "DNDarray"]
+
+
 _OPERANDS = (
     ArrayState,
+    Elements,
     np.ndarray,
     np.generic,
     int,
@@ -83,7 +92,7 @@ def _forward(ufunc: np.ufunc, kernel: Callable[[Any, Any], Any]) -> Callable[...
             try:
                 result._piece = kernel(self._piece, value)
             except Exception as error:
-                note_failure(error, (self,))
+                note_failure(error, (self,), {})
                 raise
             result._home = home
             result._view = result._storage = None
@@ -175,6 +184,18 @@ class DNDarray(ArrayState):
     def to_device(self, device: Any, /, *, stream: Any = None) -> "DNDarray":
         """Return the array on another device, or itself if it is there. Local."""
         return operations["to_device"](self, device, stream=stream)
+
+    def tobytes(self, order: Any = "C") -> bytes:
+        """Gather the bytes of the whole array on all ranks."""
+        return self.ravel(order).numpy().tobytes()
+
+    def setflags(self, write: bool | None = None) -> None:
+        """Allow or forbid writes through this array and later views of it. Local."""
+        view = self._view or View(self._strides, owns_memory=True)
+        if write and not view.writeable and not view.owns_memory:
+            raise ValueError("cannot set WRITEABLE flag to True of this array")
+        if write is not None:
+            self._view = view._replace(writeable=bool(write))
 
     def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> "DNDarray":
         """See :func:`dndarray.reshape`."""
@@ -272,6 +293,9 @@ class DNDarray(ArrayState):
         if self.ndim or self.dtype.kind not in "iu":
             raise TypeError("only integer scalar arrays can be converted to a scalar index")
         return self.item()
+
+    def __trunc__(self) -> int:
+        return int(self)
 
     def __round__(self, ndigits: int | None = None) -> Any:
         return round(self._scalar()) if ndigits is None else self.round(ndigits)

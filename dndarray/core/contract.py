@@ -85,7 +85,7 @@ def contract(
         return wrap(kernels.cast(wide._piece, dtype), wide.layout, wide)
     layout = layout or product_layout(a._home.layout, b._home.layout)
     work, axis, width = _schedule(
-        a._home.layout, b._home.layout, layout, settings.panel_bytes // dtype.itemsize
+        a._home.layout, b._home.layout, layout, max(settings.panel_bytes // dtype.itemsize, 1)
     )
     length, is_deferred = work.shape[axis], defer and bool(work.orders[K])
     if width >= length or is_deferred:

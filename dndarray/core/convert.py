@@ -12,7 +12,7 @@ from communication.buffers import device_copy, host_copy, plain_tensor
 
 from ..layout.layout import split_layout
 from .aliasing import View
-from .array import DNDarray, assemble
+from .array import DNDarray, Elements, assemble
 from .home import Home
 from .operation import operations
 from .pieces import checked_dtype, replicated_home, wrap
@@ -24,11 +24,10 @@ WEAK_SCALARS = frozenset({int, float, complex, bool})
 def holds_arrays(value: Any) -> bool:
     """Return whether nested lists have a DNDarray somewhere, which NumPy would gather."""
     if not isinstance(value, list | tuple):
-        return False
+        return isinstance(value, Elements)
     kinds = set(map(type, value))
-    return DNDarray in kinds or (
-        not kinds.isdisjoint((list, tuple)) and any(map(holds_arrays, value))
-    )
+    nested = any(issubclass(kind, list | tuple | Elements) for kind in kinds)
+    return DNDarray in kinds or (nested and any(map(holds_arrays, value)))
 
 
 def host_array(value: Any, dtype: Any = None) -> np.ndarray:
@@ -62,13 +61,16 @@ def as_array(value: Any, like: DNDarray | None = None, partial: bool = False) ->
     """
     if type(value) is not DNDarray:
         if holds_arrays(value):
-            return as_array(operations["stack"](value), like)
+            whole = value.copy() if isinstance(value, Elements) else operations["stack"](value)
+            return as_array(whole, like)
         return from_host(host_array(value), like)
     home = value._home
     if value._storage is not None:
         value._storage.check_readable()
     if home.layout.partial and not partial:
-        value = resolved(value)
+        # Views of the sum must not take writes that the partial sum would never see.
+        terms, value = value, resolved(value)
+        value._storage = terms._shared_storage().relative(1)
     if like is None or (home.comm is like._home.comm and home.device == like._home.device):
         return value
     if value.ndim and home.device != like.device:

@@ -1,12 +1,14 @@
 """The decorator of public operations."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
+from communication import MPI_WORLD, Communicator
 from communication.calls import current
+from communication.settings import settings
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,13 +18,16 @@ operations: dict[str, Callable[..., Any]] = {}
 _deferring = ContextVar("deferring", default=False)
 
 
-def note_failure(error: Exception, arguments: Iterable[Any]) -> None:
+def note_failure(error: Exception, args: tuple, kwargs: dict[str, Any]) -> None:
     """Let the next agreement step find out whether this rank failed alone."""
-    for argument in arguments:
+    for argument in (*args, *kwargs.values()):
         for item in argument[:1] if isinstance(argument, list | tuple) else (argument,):
             home = getattr(item, "_home", None)
             if home is not None and not home.layout.is_everywhere:
                 return home.comm._agreement.note_failure(error)
+    # A new array has no operand that tells its communicator.
+    if isinstance(error, MemoryError) and kwargs.get("split", settings.split) is not None:
+        Communicator(kwargs.get("comm") or MPI_WORLD)._agreement.note_failure(error)
 
 
 def tracked(function: Function) -> Function:
@@ -36,7 +41,7 @@ def tracked(function: Function) -> Function:
         try:
             return function(*args, **kwargs)
         except Exception as error:
-            note_failure(error, (*args, *kwargs.values()))
+            note_failure(error, args, kwargs)
             raise
         finally:
             current.call = None

@@ -11,7 +11,18 @@ from communication.transfers import Exchange
 
 from ..layout.broadcasting import needed
 from ..layout.layout import Layout, split_layout
-from ..layout.plan import MESSAGES, as_box, covers, overlaps, plan_boxes, replica_choice
+from ..layout.plan import (
+    BCAST,
+    GATHER,
+    LOCAL,
+    MESSAGES,
+    as_box,
+    covers,
+    overlaps,
+    plan_boxes,
+    replica_choice,
+    route,
+)
 from ..layout.steps import ALLREDUCE, MOVE, PEND, Step, steps_between
 from . import kernels
 from .aliasing import Order, inverse
@@ -157,7 +168,7 @@ def assign(*pairs: tuple[DNDarray, DNDarray]) -> None:
         if (
             source.layout.partial
             or source.shape != target.shape
-            or not isinstance(move.transfer, Exchange)
+            or route(source.layout, wanted).call in (LOCAL, BCAST, GATHER)
         ):
             writes.append((target, aligned_piece(source, wanted)))
             continue

@@ -37,6 +37,11 @@ class Flags(NamedTuple):
     owndata: bool
     writeable: bool
 
+    @property
+    def contiguous(self) -> bool:
+        """The same as ``c_contiguous``."""
+        return self.c_contiguous
+
     def __getitem__(self, name: Any) -> Any:
         short = {"C": "c_contiguous", "F": "f_contiguous", "O": "owndata", "W": "writeable"}
         return getattr(self, short.get(name) or name.lower())
@@ -83,6 +88,11 @@ class ArrayState:
     def nbytes(self) -> int:
         """The bytes of the whole array, replicas counted once."""
         return self.size * self.itemsize
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """The steps in bytes that the whole array would have in one process."""
+        return tuple(step * self.itemsize for step in self._strides or dense_strides(self.shape))
 
     @property
     def device(self) -> str:
