@@ -1,11 +1,11 @@
 """Iteration over the first axis, and ``x.flat``."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
 
-from ...core.array import DNDarray
+from ...core.array import DNDarray, Elements
 from ...core.convert import as_array, result_of
 from ...core.operation import operation, tracked
 from ...core.remap import moved
@@ -52,7 +52,11 @@ def iterate(x: DNDarray) -> Iterator[DNDarray]:
     return (x[i] for i in range(len(x)))
 
 
-class Flat:
+def _comparison(ufunc: np.ufunc) -> Callable[..., Any]:
+    return lambda elements, other: ufunc(elements, other)
+
+
+class Flat(Elements):
     """The elements of ``base`` in C order. Indexing it is :func:`take` and :func:`put`."""
 
     def __init__(self, base: DNDarray) -> None:
@@ -99,6 +103,17 @@ class Flat:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self.copy(), dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        arrays = [each.copy() if isinstance(each, Flat) else each for each in inputs]
+        return getattr(ufunc, method)(*arrays, **options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return self.base.__array_function__(function, set(types) - {Flat}, args, kwargs)
+
+    __eq__, __ne__ = _comparison(np.equal), _comparison(np.not_equal)
+    __lt__, __le__ = _comparison(np.less), _comparison(np.less_equal)
+    __gt__, __ge__ = _comparison(np.greater), _comparison(np.greater_equal)
 
     def copy(self) -> DNDarray:
         """Return the elements as a new array."""
