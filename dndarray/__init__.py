@@ -1,14 +1,13 @@
 """NumPy for arrays that outgrow one process."""
 
-from . import _startup  # noqa: F401
+from . import _startup
 
 # isort: split
-import importlib
-import pkgutil
+import typing as _typing
 
 from communication import MPI_SELF, MPI_WORLD, Communicator, MismatchError, Trace
 
-from . import fft, io, lib, linalg, ops, random, special, testing
+from . import fft, lib, linalg, random, special, testing
 from .core.array import DNDarray
 from .core.mesh import Mesh
 from .core.operation import defer_reductions
@@ -18,38 +17,89 @@ from .layout.layout import Layout
 from .layout.placements import Partial, Replicate, Shard, StridedShard
 from .lib import scimath as emath
 from .linalg.fitting import polyfit
+from .ops.arrays.dtypes import *
+from .ops.arrays.filled import *
+from .ops.arrays.from_data import *
+from .ops.arrays.generated import *
+from .ops.arrays.inspection import *
+from .ops.arrays.interchange import *
+from .ops.arrays.memory import *
+from .ops.arrays.printing import *
+from .ops.arrays.ranges import *
+from .ops.distribution.dtensors import *
+from .ops.distribution.explaining import *
+from .ops.distribution.meshes import *
+from .ops.distribution.shards import *
+from .ops.distribution.splitting import *
+from .ops.elementwise.choosing import *
+from .ops.elementwise.comparing import *
+from .ops.elementwise.complex_parts import *
+from .ops.elementwise.rounding import *
+from .ops.elementwise.special import *
+from .ops.elementwise.ufuncs import *
+from .ops.histograms.binning import *
+from .ops.histograms.counting import *
+from .ops.indexing.coordinates import *
+from .ops.indexing.editing import *
+from .ops.indexing.iteration import *
+from .ops.indexing.nonzero import *
+from .ops.indexing.putting import *
+from .ops.indexing.taking import *
+from .ops.neighbours.callbacks import *
+from .ops.neighbours.convolution import *
+from .ops.neighbours.differences import *
+from .ops.neighbours.halos import *
+from .ops.neighbours.interpolation import *
+from .ops.neighbours.sliding import *
+from .ops.order.quantiles import *
+from .ops.order.searching import *
+from .ops.order.sets import *
+from .ops.order.sorting import *
+from .ops.order.unique import *
+from .ops.products.dots import *
+from .ops.products.einstein import *
+from .ops.products.matrices import *
+from .ops.products.outer import *
+from .ops.products.polynomials import *
+from .ops.products.tracing import *
+from .ops.products.vectors import *
+from .ops.shapes.axes import *
+from .ops.shapes.bits import *
+from .ops.shapes.brackets import *
+from .ops.shapes.broadcasting import *
+from .ops.shapes.copying import *
+from .ops.shapes.cutting import *
+from .ops.shapes.diagonals import *
+from .ops.shapes.grids import *
+from .ops.shapes.joining import *
+from .ops.shapes.padding import *
+from .ops.shapes.repeating import *
+from .ops.shapes.requiring import *
+from .ops.shapes.reshaping import *
+from .ops.shapes.turning import *
+from .ops.statistics.covariance import *
+from .ops.statistics.means import *
+from .ops.statistics.positions import *
+from .ops.statistics.reductions import *
+from .ops.statistics.scans import *
+from .ops.statistics.skipping_nan import *
+from .ops.statistics.spread import *
+
+# isort: split
+# These serve the array's methods, and add no names.
+from .ops.arrays import export as _export
+from .ops.arrays import protocols as _protocols
+from .ops.indexing import subscript as _subscript
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "MPI_SELF",
-    "MPI_WORLD",
-    "Communicator",
-    "DNDarray",
-    "Layout",
-    "Mesh",
-    "MismatchError",
-    "Partial",
-    "Replicate",
-    "Shard",
-    "StridedShard",
-    "Trace",
-    "defer_reductions",
-    "emath",
-    "fft",
-    "lib",
-    "linalg",
-    "polyfit",
-    "random",
-    "special",
-    "testing",
-    *io.__all__,
-]
+_INTERNAL = ("cli", "core", "io", "layout", "ops")
+__all__ = [name for name in globals() if name[0] != "_" and name not in _INTERNAL]
+__all__ += ["__array_api_version__", "__array_namespace_info__"]
 
-for _found in pkgutil.walk_packages(ops.__path__, "dndarray.ops."):
-    _family = importlib.import_module(_found.name)
-    for _name in getattr(_family, "__all__", ()):
-        globals()[_name] = getattr(_family, _name)
-        __all__.append(_name)
+if _typing.TYPE_CHECKING:  # the dtypes and ufuncs are copied from NumPy's lists on import
+
+    def __getattr__(name: str) -> _typing.Any: ...
+
 
 _size_thread_pools()

@@ -1,6 +1,6 @@
 """Fill in the API reference, the README and the change log when MkDocs builds the manual.
 
-The ``dndarray`` namespace is put together on import, so mkdocstrings cannot list it from source.
+The reference follows ``__all__``, which is put together on import.
 """
 
 import inspect

@@ -27,7 +27,8 @@ def note_failure(error: Exception, args: tuple, kwargs: dict[str, Any]) -> None:
                 return home.comm._agreement.note_failure(error)
     # A new array has no operand that tells its communicator.
     if isinstance(error, MemoryError) and kwargs.get("split", settings.split) is not None:
-        Communicator(kwargs.get("comm") or MPI_WORLD)._agreement.note_failure(error)
+        comm: Any = kwargs.get("comm") or MPI_WORLD
+        Communicator(comm)._agreement.note_failure(error)
 
 
 def tracked(function: Function) -> Function:
