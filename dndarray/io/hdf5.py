@@ -93,7 +93,9 @@ def _create(path: Path, draft: Path, name: str, x: DNDarray, storage: dict) -> i
     h5py, is_new = _h5py(), not path.exists() or not path.stat().st_size
     if not is_new:
         _copy_others(path, draft, name)
-    with h5py.File(draft, "w" if is_new else "r+") as file:
+    # Chunks are written after the file is closed, when HDF5 would have forgotten its free space.
+    reuse = {"fs_strategy": "fsm", "fs_persist": True} if is_new and storage else {}
+    with h5py.File(draft, "w" if is_new else "r+", **reuse) as file:
         _remove(file, name)
         if not storage:
             early = h5py.h5p.create(h5py.h5p.DATASET_CREATE)

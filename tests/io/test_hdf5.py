@@ -60,3 +60,14 @@ def test_a_file_of_another_kind_is_not_replaced(folder):
     once((folder / "x.h5").write_text, "notes")
     assert_all_raise(OSError, "x.h5", dnd.save, folder / "x.h5", [1], "u")
     assert (folder / "x.h5").read_text() == "notes"
+
+
+def test_replacing_compressed_datasets_reuses_their_room(folder):
+    path, sizes = folder / "x.h5", []
+    x = dnd.random.default_rng(0).random((60, 100), split=0)
+    for name in "abababa":
+        dnd.save(path, x, name, compression="gzip")
+        sizes.append(once(lambda: path.stat().st_size))
+    assert sizes[-1] < 1.6 * sizes[1]
+    dnd.save(path, -x, "a")
+    assert (dnd.load(path, "a") == -dnd.load(path, "b")).all()
