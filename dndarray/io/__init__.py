@@ -2,6 +2,7 @@
 
 from .checkpoint import load_checkpoint, save_checkpoint
 from .files import load, save
+from .text import loadtxt, savetxt
 from .time_limit import TimeLimit
 
-__all__ = ["TimeLimit", "load", "load_checkpoint", "save", "save_checkpoint"]
+__all__ = ["TimeLimit", "load", "load_checkpoint", "loadtxt", "save", "save_checkpoint", "savetxt"]

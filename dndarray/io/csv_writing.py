@@ -2,12 +2,13 @@
 
 import csv
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
+from communication import Communicator
 from communication.buffers import host_copy
 
 from ..core.array import DNDarray
@@ -29,7 +30,6 @@ def _write_rows(text: IO[str], x: DNDarray, delimiter: str, header: Sequence[str
     for start in range(0, x.lshape[0], step):
         rows = host_copy(x._piece[start : start + step]).reshape(-1, columns)
         writer.writerows((rows.astype(np.uint8) if x.dtype == bool else rows).tolist())
-    text.flush()
 
 
 def save(
@@ -42,13 +42,19 @@ def save(
     if header is not None and (isinstance(header, str) or len(header) != columns):
         raise ValueError(f"header must be a list of {columns} names, but it is {header!r}")
     delimiter = delimiter or ("\t" if path.suffix.lower() == ".tsv" else ",")
-    x, comm = in_rank_order(x, 0), x.comm
+    x = in_rank_order(x, 0)
+    write_in_rank_order(path, x.comm, lambda text: _write_rows(text, x, delimiter, header))
+
+
+def write_in_rank_order(path: Path, comm: Communicator, write: Callable[[IO[str]], None]) -> None:
+    """Replace a file by the texts that the ranks write, one after the other."""
     with replacing(path, comm) as draft, open_shared(draft, comm) as target:
         with comm.together():
             scratch = tempfile.TemporaryFile("w+", encoding="utf-8", newline="", dir=draft.parent)  # noqa: SIM115
         with opened_by_all(comm, scratch) as text:
             with comm.together():
-                _write_rows(text, x, delimiter, header)
+                write(text)
+                text.flush()
             lengths = comm.allgather(text.tell())
             with comm.together():
                 copy_bytes(text.fileno(), 0, target, sum(lengths[: comm.rank]), lengths[comm.rank])
