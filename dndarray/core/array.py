@@ -152,7 +152,7 @@ class DNDarray(ArrayState):
     __xor__, __rxor__, __ixor__ = _arithmetic(np.bitwise_xor, operator.xor)
     __lshift__, __rlshift__, __ilshift__ = _arithmetic(np.left_shift, operator.lshift)
     __rshift__, __rrshift__, __irshift__ = _arithmetic(np.right_shift, operator.rshift)
-    __pow__, __rpow__, __ipow__ = _arithmetic(np.power)
+    __rpow__, __ipow__ = _arithmetic(np.power)[1:]
     __matmul__, __rmatmul__, __imatmul__ = _arithmetic(np.matmul)
     __divmod__, __rdivmod__ = _arithmetic(np.divmod)[:2]
     __eq__, __ne__ = _forward(np.equal, operator.eq), _forward(np.not_equal, operator.ne)
@@ -263,6 +263,11 @@ class DNDarray(ArrayState):
     @flat.setter
     def flat(self, value: Any) -> None:
         self.flat[:] = value
+
+    def __pow__(self, other: Any) -> Any:
+        if type(other) is int and other == 2 and self.ndim and self.dtype == bool:
+            return _apply(np.square, self)  # as NumPy's operator does, which gives int8
+        return _binary(np.power, self, other, self._home)
 
     def __iter__(self) -> Iterator["DNDarray"]:
         return operations["iterate"](self)

@@ -11,6 +11,7 @@ STEPS = {
         {scalar} {-|*|/|>} {x}
         {-|+|~}{x}
         ({x} * 2 {+|-|/} {broadcasts}) * {x} {+|<} ({like} + {x})
+        {x} ** {2|3}
         xp.power({x}, {2|0|1|3|{mask}})
         xp.{abs|sign|sqrt|square|exp|sin|tanh|floor|rint|conj|isnan|logical_not}({x}, {out})
         xp.{add|maximum|fmin|hypot|logical_or|copysign|greater}({broadcasts}, {x}, {out})
@@ -109,7 +110,7 @@ STEPS = {
         xp.r_[{"0,2"|"1,2,0"|"-1,3,1"}, {x}, {like}]
         xp.r_[1:{n}, {x}.ravel(), {scalar}, 0:1:3j]
         xp.packbits({x} > 0, {maybe_axis}, {"big"|"little"})
-        xp.unpackbits(xp.packbits({x} > 0, {axis}), {maybe_axis}, {None|{k}|11})
+        {x}.size and xp.unpackbits(xp.packbits({x} > 0, {axis}), {maybe_axis}, {None|{k}|11})
         xp.append({x}, {joins}, {maybe_axis})
         xp.array_split({x}, {{n}|[1, 3]|[4, 2]}, {axis})
         xp.unstack({x}, axis={axis})

@@ -114,3 +114,7 @@ def test_a_value_that_one_rank_refuses_raises_on_all(way):
 
 def test_arrays_come_from_bytes_and_masks():
     check(lambda xp: (xp.frombuffer(b"abcde", "uint8", 3, 1), xp.mask_indices(4, xp.triu, 1)), None)
+
+
+def test_the_square_of_flags_has_numpys_dtype(way):
+    check(lambda xp, x: (x**2, x**3, x[0] ** 2), way, jumble(5, dtype=bool))
