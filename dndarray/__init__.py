@@ -94,8 +94,8 @@ from .ops.indexing import subscript as _subscript
 __version__ = "0.1.0"
 
 _INTERNAL = ("cli", "core", "io", "layout", "ops")
-__all__ = [name for name in globals() if name[0] != "_" and name not in _INTERNAL]
-__all__ += ["__array_api_version__", "__array_namespace_info__"]
+__all__ = [name for name in globals() if name[0].isalpha() and name not in _INTERNAL]
+__all__ += [name for name in globals() if name.startswith("__array_")]
 
 if _typing.TYPE_CHECKING:  # the dtypes and ufuncs are copied from NumPy's lists on import
 

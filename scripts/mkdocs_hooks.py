@@ -20,7 +20,9 @@ SPACES = (dnd, dnd.fft, dnd.linalg, dnd.random, dnd.testing)
 def defined_objects():
     """Return the name and source path of each public function and class that has its own source."""
     objects = {getattr(space, name) for space in SPACES for name in space.__all__}
-    written = [each for each in objects if inspect.isfunction(each) or inspect.isclass(each)]
+    functions = [inspect.unwrap(each) for each in objects if inspect.isfunction(each)]
+    written = [each for each in functions if each.__code__.co_name == each.__name__]
+    written += filter(inspect.isclass, objects)
     return sorted(
         (each.__name__, f"{each.__module__}.{each.__name__}")
         for each in written
