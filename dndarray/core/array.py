@@ -61,6 +61,8 @@ def _method(name: str) -> Callable[..., Any]:
 
 def _apply(ufunc: np.ufunc, *inputs: Any, **options: Any) -> Any:
     if not all(isinstance(value, _OPERANDS) for value in inputs):
+        if ufunc in (np.equal, np.not_equal) and inputs[1] is None:
+            return operations["full_like"](inputs[0], ufunc is np.not_equal, bool)
         return NotImplemented
     return operations["ufunc"](ufunc)(*inputs, **options)
 

@@ -83,3 +83,7 @@ def test_an_error_in_a_vectorized_function_reaches_all_ranks(way):
     with pytest.raises(ZeroDivisionError):
         inverse(x - 5)
     assert_matches(inverse(x), 1 / ramp(5))
+
+
+def test_nothing_equals_none(way):
+    check(lambda xp, x: (x == None, x != None), way, np.arange(3))  # noqa: E711
