@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 import dndarray as dnd
+from communication.settings import settings
 from dndarray.testing import assert_allclose, assert_array_equal
 
 WORLD = dnd.MPI_WORLD
 WAYS = ("replicated", "first", "last", "uneven", "transposed", "mesh", "scattered")
+ONE_STEP = int(WORLD.size > 1 and settings.checks)  # the agreement steps of one exchange
 DTYPES = ("bool", "uint8", "uint16", "uint32", "uint64", "int8", "int16", "int32", "int64")
 DTYPES += ("float16", "float32", "float64", "complex64", "complex128")
 

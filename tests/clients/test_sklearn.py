@@ -23,6 +23,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_array_api_input
 
 import dndarray as dnd
+from communication.settings import settings
 
 DIGITS, DIGIT = datasets.load_digits(return_X_y=True)
 PATIENTS, PROGRESS = datasets.load_diabetes(return_X_y=True)
@@ -140,6 +141,7 @@ def test_train_test_split_sends_each_row_once_at_most(compare, stratified):
     compare(split, DIGITS, DIGIT, moves=0.35)
 
 
+@pytest.mark.skipif(not settings.checks, reason="the checks notice it")
 def test_a_shuffle_without_a_seed_is_refused(default_split):
     own_stream = np.random.RandomState(dnd.MPI_WORLD.rank)
     with pytest.raises(dnd.MismatchError, match="seed"):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 from random_layouts import random_array, random_shape
-from spreading import WORLD, check, jumble, ramp, spread
+from spreading import ONE_STEP, WORLD, check, jumble, ramp, spread
 
 import dndarray as dnd
 from dndarray.testing import assert_allclose, assert_array_equal
@@ -30,7 +30,7 @@ def test_only_the_border_travels():
         piece = dnd.with_halo(x, {0: 1}, "wrap", tensors=True)
     assert isinstance(piece, torch.Tensor)
     assert piece.shape == (6, 5)
-    assert (t.agreements, t.bytes_sent) == ((1, 80) if WORLD.size > 1 else (0, 0))
+    assert (t.agreements, t.bytes_sent) == ((ONE_STEP, 80) if WORLD.size > 1 else (0, 0))
 
 
 def test_bad_halos_are_refused():

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from spreading import WORLD, check, jumble, ramp, spread
+from spreading import ONE_STEP, WORLD, check, jumble, ramp, spread
 
 import dndarray as dnd
 import dndarray.lib
@@ -25,7 +25,7 @@ def test_diff_sends_one_row():
     x = spread(ramp(4 * WORLD.size, 3), "first")
     with dnd.trace() as t:
         dnd.diff(x, axis=0)
-    assert t.agreements == int(WORLD.size > 1)
+    assert t.agreements == ONE_STEP
     assert t.bytes_sent <= 24
 
 

@@ -1,5 +1,5 @@
 import numpy as np
-from spreading import WAYS, WORLD, check, ramp, spread
+from spreading import ONE_STEP, WAYS, WORLD, check, ramp, spread
 
 import dndarray as dnd
 from dndarray.testing import assert_array_equal
@@ -58,7 +58,7 @@ def test_joining_along_a_whole_axis_is_local_and_along_the_split_one_agrees_once
         tall = dnd.vstack([x, x, x])
     assert (wide.split, tall.split) == (0, 0)
     assert tall.is_balanced()
-    assert (local.agreements, moving.agreements) == (0, int(WORLD.size > 1))
+    assert (local.agreements, moving.agreements) == (0, ONE_STEP)
 
 
 def test_rows_of_different_owners_are_shared_out():

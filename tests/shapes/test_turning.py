@@ -1,5 +1,5 @@
 import numpy as np
-from spreading import WORLD, check, jumble, ramp, spread
+from spreading import ONE_STEP, WORLD, check, jumble, ramp, spread
 
 import dndarray as dnd
 
@@ -34,7 +34,7 @@ def test_roll_sends_one_row_after_one_agreement():
     x = spread(ramp(4 * WORLD.size, 3), "first")
     with dnd.trace() as t:
         dnd.roll(x, 1, 0)
-    assert (t.agreements, t.bytes_sent) == ((1, 24) if WORLD.size > 1 else (0, 0))
+    assert (t.agreements, t.bytes_sent) == ((ONE_STEP, 24) if WORLD.size > 1 else (0, 0))
 
 
 def test_diagonals(way):
