@@ -104,7 +104,10 @@ class Agreement:
 
     def agree_and_add(self, facts: Hashable, term: float, error: Exception | None) -> float:
         """Return the sum of the ranks' terms, which travel in the step and need no second call."""
-        self.agree(facts, False, error, True, term)
+        self.agree(facts, False, error, False, term)
+        if not settings.checks:
+            self._tally[_TERM] = term
+            self.channel.Allreduce(MPI.IN_PLACE, [memoryview(self._tally)[_TERM:], 1, MPI.DOUBLE])
         if traffic.active:
             traffic.record("Allreduce", self._ranks, 8, 8)
         return self._tally[_TERM]

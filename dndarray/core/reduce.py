@@ -10,7 +10,6 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from communication.buffers import Buffer
 from communication.reductions import Combine
-from communication.settings import settings
 
 from ..layout.layout import Layout
 from . import kernels
@@ -127,7 +126,7 @@ def _plain_total(x: Any) -> DNDarray | None:
 
     Iterative solvers do little else, and its time is all latency.
     """
-    if type(x) is not DNDarray or not settings.checks or (home := _total_home(x._home)) is None:
+    if type(x) is not DNDarray or (home := _total_home(x._home)) is None:
         return None
     piece = x._piece
     if piece.dtype.char not in "fd" or is_deferring():
