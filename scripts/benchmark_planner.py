@@ -1,15 +1,16 @@
 """Traffic at large rank counts, computed by the planner: python scripts/benchmark_planner.py
 
-Nothing is sent. Only the time of planning is measured, for one rank in the middle.
+Nothing is sent. Only planning time is measured: the median of seven, for a rank in the middle.
 """
 
 import math
+import statistics
 import time
 
 import numpy as np
 
 from dndarray.layout.contraction import M, N, choose_strategy, lowered
-from dndarray.layout.grid import Grid
+from dndarray.layout.grid import Grid, line
 from dndarray.layout.layout import arranged, split_layout
 from dndarray.layout.plan import plan_move, route
 from dndarray.layout.shards import check_tiling
@@ -44,12 +45,20 @@ def sort(ranks):
     return [(held, wanted)], KEYS_PER_RANK * (1 - 1 / ranks)
 
 
-def row(job, ranks):
+def planned(job, ranks):
+    """Return the calls, the boxes received, the lower bound, and the seconds with cold caches."""
+    for cached in arranged, line, route, split_layout:
+        cached.cache_clear()
     start = time.perf_counter()
     moves, least = job(ranks)
     calls = {route(*move).call for move in moves}
     boxes = [box for move in moves for _, box in plan_move(*move, ranks // 2).receives]
-    planning = time.perf_counter() - start
+    return calls, boxes, least, time.perf_counter() - start
+
+
+def row(job, ranks):
+    planning = statistics.median(planned(job, ranks)[-1] for _ in range(7))
+    calls, boxes, least, _ = planned(job, ranks)
     received = sum(math.prod(part.stop - part.start for part in box) for box in boxes)
     counts = received * ITEMSIZE, round(least * ITEMSIZE), len(boxes)
     cells = job.__name__, f"{ranks:,}", *calls, *map("{:,}".format, counts), f"{planning * 1e3:.1f}"

@@ -60,10 +60,17 @@ def replica_choice(source: Layout) -> np.ndarray:
     return np.where(grid.members, grid.position(axes), np.arange(grid.world) % grid.count(axes))
 
 
+def _slices(spans: np.ndarray) -> list[slice]:
+    """Return a slice for each span. An axis that is the same for all peers needs only one."""
+    if len(spans) and (spans == spans[0]).all():
+        return [slice(*spans[0].tolist())] * len(spans)
+    return list(map(slice, *spans.T.tolist()))
+
+
 def _by_rank(common: np.ndarray, corner: np.ndarray, chosen: np.ndarray) -> list[tuple[int, Box]]:
     ranks = np.flatnonzero(chosen & (common[..., 1] > common[..., 0]).all(axis=-1))
     relative = common[ranks] - corner[:, :1]
-    per_axis = (map(slice, *relative[:, axis].T.tolist()) for axis in range(len(corner)))
+    per_axis = (_slices(relative[:, axis]) for axis in range(len(corner)))
     return list(zip(ranks.tolist(), zip(*per_axis, strict=True), strict=True))
 
 
