@@ -57,7 +57,7 @@ def stand_by(
 
 def _retire(agreement: Agreement) -> None:
     discard_messages(agreement.channel)  # MPI complains of unread ones
-    agreement.unusable = "a rank has freed it, or has finalized MPI"
+    agreement.retire("a rank has freed it, or has finalized MPI")
     live_agreements.remove(agreement)
 
 

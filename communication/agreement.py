@@ -9,7 +9,7 @@ from typing import NamedTuple
 from . import traffic
 from .calls import call_key, call_name, describe_call, steps_in_call, user_line
 from .disagreement import ABSENT, Account, is_out_of_memory, missed_failure, portable, verdict
-from .library import MPI
+from .library import IS_MPICH, MPI
 from .node import node
 from .notes import PROBE_TAG, drain
 from .settings import settings
@@ -17,14 +17,16 @@ from .waiting import abort_within_exchange, wait
 
 # A ballot is a row of doubles that the ranks add up. The first two are the halves of a digest.
 _STRIDED, _FAILED, _FOR_GOOD, _NEWS, _TERM, _SLOTS = range(2, 8)
-_REMEMBERED_VOTES = 1024
+_REMEMBERED_BALLOTS = 1024
 _QUICK_POLLS = range(1 if node.is_oversubscribed else 50)  # before the first yield
+# Restarting one request takes half the time of a new one. It needs MPI-4.
+_IS_PERSISTENT = IS_MPICH and MPI.Get_version() >= (4, 0)
 
 
-def _ballot(key: Hashable) -> list:
-    """Return a message with the digest of ``key``, whose sums are exact up to 2**21 ranks."""
+def _blank_ballot(key: Hashable, is_contiguous: bool) -> array:
+    """Return a ballot with the digest of ``key``, whose sums are exact up to 2**21 ranks."""
     halves = struct.unpack("<2I", hashlib.blake2b(repr(key).encode(), digest_size=8).digest())
-    return [array("d", [*halves, *[0] * (_SLOTS - 2)]), _SLOTS, MPI.DOUBLE]
+    return array("d", [*halves, not is_contiguous, *[0] * (_SLOTS - _FAILED)])
 
 
 def raised_by(error: BaseException) -> int | None:
@@ -49,11 +51,18 @@ class Agreement:
         self.failures = 0
         self._last_failure = ""
         self._missed: tuple[int, Account] | None = None  # with the number of that step
-        self._ballots: dict[Hashable, list] = {}
+        self._blanks: dict[tuple, array] = {}
         self._ranks = channel.size
-        self._tally = array("d", [0] * _SLOTS)
-        self._tally_message = [self._tally, _SLOTS, MPI.DOUBLE]
-        self._absence = _ballot(ABSENT)
+        self._ballot, self._tally = array("d", [0] * _SLOTS), array("d", [0] * _SLOTS)
+        self._messages = [self._ballot, _SLOTS, MPI.DOUBLE], [self._tally, _SLOTS, MPI.DOUBLE]
+        is_persistent = _IS_PERSISTENT and self._ranks > 1
+        self._request = channel.Allreduce_init(*self._messages) if is_persistent else None
+
+    def retire(self, reason: str) -> None:
+        """Take no more steps. None may be under way."""
+        self.unusable = reason
+        if self._request is not None:
+            self._request.free()
 
     def note_failure(self, error: BaseException) -> None:
         """Count an error that the other ranks may not have seen; the next step compares counts."""
@@ -73,7 +82,7 @@ class Agreement:
         is_contiguous: bool = False,
         error: BaseException | None = None,
         always: bool = False,
-        term: float = 0.0,
+        term: float | None = None,
     ) -> bool:
         """Return whether all ranks said ``is_contiguous``, or raise the same error on all.
 
@@ -83,22 +92,34 @@ class Agreement:
         if self.unusable:
             raise RuntimeError(f"this communicator cannot be used: {self.unusable}")
         if settings.checks:
-            key: Hashable = (call_key(), facts, self.failures)
+            key: tuple = (call_key(), facts, self.failures, is_contiguous)
         elif always:
-            key, is_contiguous = None, False
+            key = (False,)
         elif error is not None:
             raise error
         else:
             return False
-        ballot = self._ballots.get(key)
-        if ballot is None:
-            if len(self._ballots) >= _REMEMBERED_VOTES:
-                self._ballots.clear()
-            ballot = self._ballots[key] = _ballot(key)
-        mine, tally = ballot[0], self._tally
-        mine[_STRIDED], mine[_FAILED], mine[_TERM] = not is_contiguous, error is not None, term
-        self._vote(ballot)
-        if (tally[_FAILED] or not self._all_match(mine)) and not self._settle(facts, error):
+        ballot, tally = self._ballot, self._tally
+        ballot[:] = self._blanks.get(key) or self._remember(key)
+        if error is not None:
+            ballot[_FAILED] = True
+        if term is not None:
+            ballot[_TERM] = term
+        if not self.steps & 255:  # a rank that is always the last never reads the others' probes
+            drain(self.channel, PROBE_TAG)
+        for open_trace in traffic.active:
+            open_trace.agreements += 1
+        try:
+            request = self._start()
+            for _ in _QUICK_POLLS:
+                if request.Test():
+                    break
+            else:
+                wait(request, self)
+        except BaseException as interruption:
+            self.unusable = f"{interruption!r} interrupted a collective call at {user_line()}"
+            raise
+        if (tally[_FAILED] or not self._all_match()) and not self._settle(facts, error):
             return self.agree(facts, is_contiguous, error, always, term)
         return not tally[_STRIDED]
 
@@ -112,25 +133,22 @@ class Agreement:
             traffic.record("Allreduce", self._ranks, 8, 8)
         return self._tally[_TERM]
 
-    def _all_match(self, mine: array) -> bool:
-        tally, ranks = self._tally, self._ranks
-        return tally[0] == ranks * mine[0] and tally[1] == ranks * mine[1]
+    def _remember(self, key: tuple) -> array:
+        """Return the ballot for a key. Its last item is ``is_contiguous``, which may differ."""
+        if len(self._blanks) >= _REMEMBERED_BALLOTS:
+            self._blanks.clear()
+        return self._blanks.setdefault(key, _blank_ballot(key[:-1], key[-1]))
 
-    def _vote(self, ballot: list) -> None:
+    def _start(self) -> MPI.Request:
         self.steps += 1
-        if not self.steps & 255:  # a rank that is always the last never reads the others' probes
-            drain(self.channel, PROBE_TAG)
-        for open_trace in traffic.active:
-            open_trace.agreements += 1
-        try:
-            request = self.channel.Iallreduce(ballot, self._tally_message)
-            for _ in _QUICK_POLLS:
-                if request.Test():
-                    return
-            wait(request, self)
-        except BaseException as interruption:
-            self.unusable = f"{interruption!r} interrupted a collective call at {user_line()}"
-            raise
+        if self._request is None:
+            return self.channel.Iallreduce(*self._messages)
+        self._request.Start()
+        return self._request
+
+    def _all_match(self) -> bool:
+        ballot, tally, ranks = self._ballot, self._tally, self._ranks
+        return tally[0] == ranks * ballot[0] and tally[1] == ranks * ballot[1]
 
     def _account(self, facts: Hashable, error: BaseException | None) -> Account:
         written, meaning = describe_call()
@@ -165,18 +183,18 @@ class Agreement:
             if step == self.steps and missed.failures + 1 == self.failures:
                 account = account._replace(missed=missed)
         self.failures = 0
-        self._ballots.clear()
+        self._blanks.clear()
         return self.channel.allgather(account)
 
     def announce_absence(self, for_good: bool, has_news: bool = False) -> MPI.Request:
         """Start a step that says that this rank makes no more calls, for now or for good."""
-        self.steps += 1
-        self._absence[0][_FOR_GOOD], self._absence[0][_NEWS] = for_good, has_news
-        return self.channel.Iallreduce(self._absence, self._tally_message)
+        self._ballot[:] = _blank_ballot(ABSENT, True)
+        self._ballot[_FOR_GOOD], self._ballot[_NEWS] = for_good, has_news
+        return self._start()
 
     def read_absence(self, account: Account) -> Absence | None:
         """Read that step. It is None if some ranks are still at work; they get an error from it."""
-        if not self._all_match(self._absence[0]):
+        if not self._all_match():
             self._compare(account)
             return None
         self.failures = 0

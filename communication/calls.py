@@ -83,17 +83,15 @@ def call_key() -> Hashable:
     if call is None:
         return None
     if len(call) > 3:
-        function, args, kwargs, key, steps = call
-    else:
-        function, args, kwargs = call
-        steps = 0
-        if hasattr(function, "arguments_differ"):
-            key = function.__name__
-        elif kwargs:
-            key = function.__name__, *map(fingerprint, args), *map(fingerprint, kwargs.items())
-        else:
-            key = function.__name__, *map(fingerprint, args)
-    current.call = function, args, kwargs, key, steps + 1
+        current.call = *call[:4], call[4] + 1
+        return call[3]
+    function, args, kwargs = call
+    parts = [function.__name__]
+    if not hasattr(function, "arguments_differ"):
+        for value in (*args, *kwargs.items()) if kwargs else args:
+            parts.append(value if type(value) in _PLAIN else fingerprint(value))
+    key = tuple(parts)
+    current.call = function, args, kwargs, key, 1
     return key
 
 

@@ -19,8 +19,8 @@ from .mesh import Mesh
 class Signature:
     """What the ranks compare of an array that is an argument. Cached, so hashing it is free."""
 
-    def __init__(self, dtype: np.dtype, layout: Layout) -> None:
-        self._dtype, self._layout = dtype, layout
+    def __init__(self, dtype: Any, layout: Layout) -> None:
+        self._dtype, self._layout = NUMPY_DTYPES.get(dtype, dtype), layout
 
     def __repr__(self) -> str:
         return f"DNDarray({self._dtype}, {repr(self._layout).removeprefix('Layout(')}"
@@ -216,4 +216,4 @@ class ArrayState:
             self._storage.note_write()
 
     def _fingerprint(self) -> Signature:
-        return _signature(self.dtype, self._home.layout)
+        return _signature(self._piece.dtype, self._home.layout)
