@@ -89,5 +89,9 @@ class Exchange:
         if inbox is not None:
             self.receives.unpack(inbox, target)
         if traffic.active:
-            sizes = leaving * itemsize, arriving * itemsize
-            traffic.record(self.call, ranks, *sizes, len(self.sends.peers))
+            self.record(ranks, itemsize)
+
+    def record(self, ranks: int, itemsize: int) -> None:
+        """Add one run to the open traces."""
+        sizes = self.sends.total * itemsize, self.receives.total * itemsize
+        traffic.record(self.call, ranks, *sizes, len(self.sends.peers))

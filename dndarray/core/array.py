@@ -60,10 +60,11 @@ def _method(name: str) -> Callable[..., Any]:
 
 
 def _apply(ufunc: np.ufunc, *inputs: Any, **options: Any) -> Any:
-    if not all(isinstance(value, _OPERANDS) for value in inputs):
-        if ufunc in (np.equal, np.not_equal) and inputs[1] is None:
+    for value in inputs:
+        if value is None and ufunc in (np.equal, np.not_equal):
             return operations["full_like"](inputs[0], ufunc is np.not_equal, bool)
-        return NotImplemented
+        if not isinstance(value, _OPERANDS):
+            return NotImplemented
     return operations["ufunc"](ufunc)(*inputs, **options)
 
 
@@ -84,7 +85,11 @@ def _forward(ufunc: np.ufunc, kernel: Callable[[Any, Any], Any]) -> Callable[...
         # A small operation is all overhead, so this path is written out without calls.
         home = self._home
         if home.is_quick and self._view is None:
-            if type(other) is DNDarray and other._home is home and other._view is None:
+            if (
+                type(other) is DNDarray
+                and other._view is None
+                and (other._home is home or other._home.is_scalar)
+            ):
                 value = other._piece
             elif type(other) in _NUMBERS:
                 value = other

@@ -98,7 +98,8 @@ def anchor(values: Sequence[Any]) -> DNDarray | None:
 
 def as_arrays(*values: Any) -> list[DNDarray]:
     """Return all values as arrays on one communicator and device."""
-    values = tuple(as_array(value) if holds_arrays(value) else value for value in values)
+    if set(map(type, values)) != {DNDarray}:
+        values = tuple(as_array(value) if holds_arrays(value) else value for value in values)
     like = anchor(values)
     return [as_array(value, like) for value in values]
 

@@ -1,5 +1,6 @@
 """Run the planner's plans on pieces: compile, allocate, agree, exchange."""
 
+import math
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -12,10 +13,12 @@ from communication.buffers import Buffer, copy_into, dtype_of, empty_beside, is_
 from communication.calls import fingerprint
 from communication.library import MPI
 from communication.transfers import Assembly, Broadcast, Exchange, Transfer
+from communication.transfers.small import LARGEST_SMALL_PIECE, SmallExchange
 
 from ..layout.grid import Grid
 from ..layout.layout import Box, Layout, Shape
 from ..layout.plan import (
+    ALL_TO_ALL,
     BCAST,
     GATHER,
     LOCAL,
@@ -26,6 +29,7 @@ from ..layout.plan import (
     replica_choice,
     route,
 )
+from .home import Home
 
 
 class Group(NamedTuple):
@@ -100,6 +104,17 @@ def compile_move(source: Layout, target: Layout, rank: int) -> Move:
         place = {member: i for i, member in enumerate(members)}
         sends, receives = ([(place[peer], box) for peer, box in side] for side in (sends, receives))
     return Move(shape, None, Exchange(call, kept, sends, receives), group)
+
+
+def small_exchange(move: Move, source: Home, dtype: Any) -> SmallExchange | None:
+    """Return a quicker way to run the move, if it is an all-to-all between small host pieces."""
+    general, shapes = move.transfer, (source.lshape, move.shape)
+    if not isinstance(general, Exchange) or general.call != ALL_TO_ALL or move.group is not None:
+        return None
+    if source.on_torch or not all(0 < math.prod(shape) <= LARGEST_SMALL_PIECE for shape in shapes):
+        return None
+    before, after = (np.empty(shape, dtype) for shape in shapes)
+    return SmallExchange(general, before, after, source.comm)
 
 
 def run_transfers(

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from communication.buffers import Buffer, dense_copy, empty_beside, may_overlap, permuted
 from communication.calls import short_digest
 from communication.transfers import Exchange
+from communication.transfers.small import SmallExchange
 
 from ..layout.broadcasting import needed
 from ..layout.layout import Layout, split_layout
@@ -36,6 +38,7 @@ from .exchange import (
     run_transfer,
     run_transfers,
     scatter_sum,
+    small_exchange,
 )
 from .home import Home
 from .pieces import allocate, beside, borrowed, wrap
@@ -102,13 +105,17 @@ def aligned(x: DNDarray, layout: Layout) -> DNDarray:
 
 
 @lru_cache(maxsize=1024)
-def _one_transfer(home: Home, target: Layout) -> tuple[Move, Home] | None:
+def _one_transfer(
+    home: Home, target: Layout, dtype: Any
+) -> tuple[Move, SmallExchange | None, Home] | None:
     """Return the move and where it ends, for the usual change of layout that is one transfer."""
     source = home.layout
     if not source.ndim or source.partial or target.partial:
         return None
     move = compile_move(source, target, home.comm.rank)
-    return None if move.transfer is None else (move, beside(home, target))
+    if move.transfer is None:
+        return None
+    return move, small_exchange(move, home, dtype), beside(home, target)
 
 
 def moved(x: DNDarray, layout: Layout, overwrite: bool = False) -> DNDarray:
@@ -116,9 +123,12 @@ def moved(x: DNDarray, layout: Layout, overwrite: bool = False) -> DNDarray:
 
     With ``overwrite``, ``x`` is a temporary from ``wrap`` whose memory the result may take.
     """
-    if x._view is None and (direct := _one_transfer(x._home, layout)) is not None:
-        (move, home), piece = direct, x._piece
+    piece = x._piece
+    if x._view is None and (direct := _one_transfer(x._home, layout, piece.dtype)) is not None:
+        move, small, home = direct
         facts = x._home.layout, layout, piece.dtype
+        if small is not None and piece.flags.c_contiguous:
+            return assemble(small.run(facts, piece), home)
         return assemble(run_transfer(home.comm, facts, move, piece), home)
     order = x._order
     piece, is_new = _stepped(x, layout, order, overwrite)

@@ -70,7 +70,9 @@ def _run(ufunc: np.ufunc, method: str, inputs: tuple, options: dict[str, Any]) -
         stand_ins = _stand_ins(inputs[:1], inputs)
         apply(*stand_ins, *inputs[1:], **options)
         return _write_back(inputs[:1], stand_ins)
-    out = options.pop("out", None)
+    if "out" not in options:
+        return apply(*inputs, **options)
+    out = options.pop("out")
     targets = out if isinstance(out, tuple) else (out,)
     if out is ... or all(target is None for target in targets):
         return apply(*inputs, **options)
