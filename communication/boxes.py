@@ -1,9 +1,11 @@
 """The boxes of one buffer that go to, or come from, other ranks, as MPI wants them described."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection
+from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple
+from operator import add, mul
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -28,13 +30,28 @@ class Description(NamedTuple):
 class Boxes:
     """At most one box per peer. Remembers its descriptions, which keeps their datatypes alive."""
 
-    def __init__(self, by_peer: Sequence[tuple[int, Box]]) -> None:
-        self.peers = [peer for peer, _ in by_peer]
-        self.boxes = [box for _, box in by_peer]
-        self.shapes = [tuple(part.stop - part.start for part in box) for box in self.boxes]
-        self.sizes = [math.prod(shape) for shape in self.shapes]
+    def __init__(
+        self, peers: list[int], corners: list[tuple[int, ...]], shapes: list[tuple[int, ...]]
+    ) -> None:
+        self.peers, self.corners, self.shapes = peers, corners, shapes
+        self.sizes = list(map(math.prod, shapes))
         *self.starts, self.total = accumulate(self.sizes, initial=0)
         self._descriptions: dict[tuple, Description] = {}
+
+    @classmethod
+    def of(cls, by_peer: Collection[tuple[int, Box]]) -> Self:
+        """Return the boxes that slices give."""
+        return cls(
+            [peer for peer, _ in by_peer],
+            [tuple(part.start for part in box) for _, box in by_peer],
+            [tuple(part.stop - part.start for part in box) for _, box in by_peer],
+        )
+
+    @cached_property
+    def boxes(self) -> list[Box]:
+        """The slices of each box, which only copying needs."""
+        pairs = zip(self.corners, self.shapes, strict=True)
+        return [tuple(map(slice, corner, map(add, corner, shape))) for corner, shape in pairs]
 
     def places(self, strides: tuple[int, ...] | None, itemsize: int) -> list[tuple[int, Runs]]:
         """Return the byte offset and runs of each box; without strides, in a packed buffer."""
@@ -42,8 +59,8 @@ class Boxes:
             pairs = zip(self.starts, self.sizes, strict=True)
             return [(start * itemsize, ((size, itemsize),)) for start, size in pairs]
         return [
-            (sum(p.start * s for p, s in zip(box, strides, strict=True)), runs_of(shape, strides))
-            for box, shape in zip(self.boxes, self.shapes, strict=True)
+            (sum(map(mul, corner, strides)), runs_of(shape, strides))
+            for corner, shape in zip(self.corners, self.shapes, strict=True)
         ]
 
     def lie_packed_in(self, array: np.ndarray) -> bool:

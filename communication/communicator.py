@@ -186,7 +186,7 @@ class Communicator(Context):
         buffer = as_buffer(data, writing=self.rank != root)
         if self.size == 1:
             return
-        whole = Boxes([(0, whole_box(buffer))])
+        whole = Boxes.of([(0, whole_box(buffer))])
         in_place = isinstance(buffer, np.ndarray) and is_dense(buffer)
         with self.together("Bcast", dtype_of(buffer), tuple(buffer.shape), root):
             wire = buffer.reshape(-1) if in_place else whole.packed(buffer)
@@ -236,7 +236,7 @@ class Communicator(Context):
         counts = checked_counts(counts, shape[axis], self.size)
         if self.size == 1:
             return like_given(dense_copy(buffer), data)
-        parts = Boxes(list(enumerate(slabs(shape, axis, counts))))
+        parts = Boxes.of(list(enumerate(slabs(shape, axis, counts))))
         facts = dtype_of(buffer), shape, axis, fingerprint(counts), fingerprint(combine)
         with self.together("Reduce_scatter", *facts):
             reduction = reductions.ReduceScatter(parts, self.rank, buffer, combine)
@@ -249,7 +249,7 @@ class Communicator(Context):
         lengths = self._lengths(buffer.shape[axis], *facts)
         shape = resized(tuple(buffer.shape), axis, sum(lengths))
         own = whole_box(buffer) if math.prod(buffer.shape) else None
-        assembly = Assembly(occupied(slabs(shape, axis, lengths)), own, self.rank, root)
+        assembly = Assembly(Boxes.of(occupied(slabs(shape, axis, lengths))), own, self.rank, root)
         receives = root in (None, self.rank)
         result = self._transfer(assembly, buffer, shape if receives else (0,), *facts)
         return like_given(result, data) if receives else None
@@ -285,7 +285,7 @@ class Communicator(Context):
         if self.rank != root:
             buffer = empty_beside(np.empty(0) if data is None else as_buffer(data), (0,), dtype)
         parts, own = (
-            Boxes(list(enumerate(slabs(shape, axis, counts)))),
+            Boxes.of(list(enumerate(slabs(shape, axis, counts)))),
             resized(shape, axis, counts[self.rank]),
         )
         with self.together("Scatterv"):
@@ -309,7 +309,8 @@ class Communicator(Context):
     ) -> Buffer:
         incoming, me = slabs(shape, axis, lengths), self.rank
         kept = outgoing[me], incoming[me]
-        exchange = Exchange("Alltoallw", kept, occupied(outgoing, me), occupied(incoming, me))
+        sends, receives = (Boxes.of(occupied(side, me)) for side in (outgoing, incoming))
+        exchange = Exchange("Alltoallw", kept, sends, receives)
         return self._transfer(exchange, buffer, shape, "Alltoallw")
 
     @_named

@@ -24,7 +24,7 @@ class _Message:
     def __init__(self, channel: MPI.Intracomm, buffer: Buffer, peer: int) -> None:
         self.channel, self.buffer = channel, buffer
         self.peer = checked_rank(peer, channel.size, "the other rank")
-        self.whole = Boxes([(0, whole_box(buffer))])
+        self.whole = Boxes.of([(0, whole_box(buffer))])
         self.in_place = isinstance(buffer, np.ndarray) and is_dense(buffer)
         self.wire = buffer if self.in_place else wire_buffer(buffer, self.whole.total)
 

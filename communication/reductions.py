@@ -68,7 +68,7 @@ def on_wire(buffer: Buffer, combine: Combine) -> Buffer:
     """Return a flat, dense form of ``buffer`` to reduce: its own memory where that will do."""
     if isinstance(buffer, np.ndarray) and is_dense(buffer):
         return buffer.reshape(-1)
-    whole = Boxes([(0, whole_box(buffer))])
+    whole = Boxes.of([(0, whole_box(buffer))])
     return whole.packed(buffer, on_host=not is_native(combine, dtype_of(buffer)))
 
 

@@ -46,21 +46,21 @@ def sort(ranks):
 
 
 def planned(job, ranks):
-    """Return the calls, the boxes received, the lower bound, and the seconds with cold caches."""
+    """Return the calls, the shapes received, the lower bound, and the seconds with cold caches."""
     for cached in arranged, line, route, split_layout:
         cached.cache_clear()
     start = time.perf_counter()
     moves, least = job(ranks)
     calls = {route(*move).call for move in moves}
-    boxes = [box for move in moves for _, box in plan_move(*move, ranks // 2).receives]
-    return calls, boxes, least, time.perf_counter() - start
+    shapes = [shape for move in moves for shape in plan_move(*move, ranks // 2).receives.shapes]
+    return calls, shapes, least, time.perf_counter() - start
 
 
 def row(job, ranks):
     planning = statistics.median(planned(job, ranks)[-1] for _ in range(7))
-    calls, boxes, least, _ = planned(job, ranks)
-    received = sum(math.prod(part.stop - part.start for part in box) for box in boxes)
-    counts = received * ITEMSIZE, round(least * ITEMSIZE), len(boxes)
+    calls, shapes, least, _ = planned(job, ranks)
+    received = sum(map(math.prod, shapes))
+    counts = received * ITEMSIZE, round(least * ITEMSIZE), len(shapes)
     cells = job.__name__, f"{ranks:,}", *calls, *map("{:,}".format, counts), f"{planning * 1e3:.1f}"
     return f"| {' | '.join(cells)} |"
 

@@ -1,6 +1,5 @@
 """Gathers, which join the ranks' boxes."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -31,10 +30,8 @@ class Assembly:
     a piece, on which ranks may differ, never reaches the arguments of the collective.
     """
 
-    def __init__(
-        self, parts: Sequence[tuple[int, Box]], own: Box | None, rank: int, root: int | None = None
-    ) -> None:
-        self.parts, self.own, self.rank, self.root = Boxes(parts), own, rank, root
+    def __init__(self, parts: Boxes, own: Box | None, rank: int, root: int | None = None) -> None:
+        self.parts, self.own, self.rank, self.root = parts, own, rank, root
         self.position = None if own is None else self.parts.peers.index(rank)
         self.own_size = 0 if self.position is None else self.parts.sizes[self.position]
         self._direct: dict[tuple, tuple[list[int], list[int], MPI.Datatype] | None] = {}
@@ -62,7 +59,7 @@ class Assembly:
     def stage(self, source: Buffer, target: Buffer) -> Staged:
         """Put this rank's box where MPI will read it."""
         if self.root not in (None, self.rank):
-            return Boxes([] if self.own is None else [(0, self.own)]).packed(source), None
+            return Boxes.of([] if self.own is None else [(0, self.own)]).packed(source), None
         inbox = None if self._in_place(target) else wire_buffer(target, self.parts.total)
         if self.own is not None and self.position is not None:
             place = (*self.parts.boxes[self.position], ...)
@@ -86,7 +83,7 @@ class Assembly:
             call = "Alltoallw"
             self._run_large(channel, target, staged, itemsize)
         elif outbox is not None:
-            message = [exposed(outbox), self.own_size, ELEMENTARY[itemsize]]
+            message: list = [exposed(outbox), self.own_size, ELEMENTARY[itemsize]]
             channel.Gatherv(message, None, self.root or 0)
         else:
             packed = parts.sizes, parts.starts, ELEMENTARY[itemsize]
@@ -119,7 +116,7 @@ class Assembly:
         nothing: list[Any] = [[0] * ranks, [0] * ranks, [ELEMENTARY[itemsize]] * ranks]
         if outbox is not None:
             whole = [(self.root or 0, (slice(0, self.own_size),))] if self.own_size else []
-            sent = Boxes(whole).describe(None, itemsize, True, ranks)
+            sent = Boxes.of(whole).describe(None, itemsize, True, ranks)
             channel.Alltoallw([exposed(outbox), *sent], [bytearray(), *nothing])
             return
         memory = MPI.buffer(exposed(target if inbox is None else inbox))

@@ -1,7 +1,5 @@
 """Any boxes, from any ranks to any ranks."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from .. import pool, traffic
@@ -19,15 +17,11 @@ class Exchange:
     """
 
     def __init__(
-        self,
-        call: str,
-        kept: tuple[Box, Box] | None,
-        sends: Sequence[tuple[int, Box]],
-        receives: Sequence[tuple[int, Box]],
+        self, call: str, kept: tuple[Box, Box] | None, sends: Boxes, receives: Boxes
     ) -> None:
         self.call = call
         self.kept = None if kept is None else [(*box, ...) for box in kept]
-        self.sends, self.receives = Boxes(sends), Boxes(receives)
+        self.sends, self.receives = sends, receives
         self._last_memory: tuple = ()
         self._packed: Boxes | None = None
 

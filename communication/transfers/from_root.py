@@ -58,8 +58,8 @@ def scatter(channel: MPI.Intracomm, parts: Boxes, packed: Buffer, mine: Buffer, 
         return copy_into(mine, packed)
     if parts.total > settings.count_limit:
         call = "Alltoallw"
-        outgoing = parts if rank == root else Boxes([])
-        incoming = Boxes([(root, (slice(0, len(mine)),))])
+        outgoing = parts if rank == root else Boxes.of([])
+        incoming = Boxes.of([(root, (slice(0, len(mine)),))])
         sent, received = (
             side.describe(None, itemsize, True, ranks) for side in (outgoing, incoming)
         )

@@ -24,7 +24,7 @@ class SmallExchange:
     ) -> None:
         def described(side: Boxes, end: int, memory: np.ndarray) -> Description:
             own: list = [(context.rank, general.kept[end][:-1])] if general.kept else []
-            boxes = Boxes([*zip(side.peers, side.boxes, strict=True), *own])
+            boxes = Boxes.of([*zip(side.peers, side.boxes, strict=True), *own])
             return boxes.describe(memory.strides, memory.itemsize, True, context.size)
 
         self._general, self._shape = general, target.shape

@@ -22,6 +22,7 @@ from ..layout.plan import (
     BCAST,
     GATHER,
     LOCAL,
+    Plan,
     as_box,
     overlaps,
     plan_gather,
@@ -64,6 +65,11 @@ def channel_of(comm: Communicator, group: Group | None) -> MPI.Intracomm | None:
     return channel if group.members else None
 
 
+def planned_exchange(call: str, plan: Plan) -> Exchange:
+    """Return the transfer that carries out a plan."""
+    return Exchange(call, plan.kept, Boxes(*plan.sends), Boxes(*plan.receives))
+
+
 def gather_transfer(
     source: Layout,
     members: Sequence[int],
@@ -75,8 +81,8 @@ def gather_transfer(
     """Return the transfer that joins the pieces of one replica among ``members`` into a box."""
     parts, place = plan_gather(source, np.array(members), whole, replica), members.index(rank)
     held = source.bounds[rank]
-    own = as_box(overlaps(held, whole) - held[:, :1]) if place in dict(parts) else None
-    return Assembly(parts, own, place, root)
+    own = as_box(overlaps(held, whole) - held[:, :1]) if place in parts.peers else None
+    return Assembly(Boxes(*parts), own, place, root)
 
 
 @lru_cache(maxsize=1024)
@@ -93,17 +99,18 @@ def compile_move(source: Layout, target: Layout, rank: int) -> Move:
     group = group_along(source.grid, axes, rank)
     members = range(source.grid.world) if group is None else group.members
     if members is None:
-        return Move(shape, transfer=Exchange(call, None, [], []), group=group)
+        return Move(shape, transfer=Exchange(call, None, Boxes.of([]), Boxes.of([])), group=group)
     if call == GATHER:
         replica = 0 if axes is None else int(replica_choice(source)[rank])
         return Move(
             shape, None, gather_transfer(source, members, target.bounds[rank], replica, rank), group
         )
-    kept, sends, receives = plan_move(source, target, rank)
+    plan = plan_move(source, target, rank)
     if group is not None:
         place = {member: i for i, member in enumerate(members)}
-        sends, receives = ([(place[peer], box) for peer, box in side] for side in (sends, receives))
-    return Move(shape, None, Exchange(call, kept, sends, receives), group)
+        for side in plan.sends, plan.receives:
+            side.peers[:] = [place[peer] for peer in side.peers]
+    return Move(shape, None, planned_exchange(call, plan), group)
 
 
 def small_exchange(move: Move, source: Home, dtype: Any) -> SmallExchange | None:
@@ -202,7 +209,7 @@ def _shares(source: Layout, target: Layout, members: tuple[int, ...]) -> Boxes:
     wanted = target.bounds[list(members)]
     is_empty = (wanted[..., 0] == wanted[..., 1]).any(axis=1)[:, None, None]
     relative = wanted - np.where(is_empty, wanted[..., :1], corner)
-    return Boxes([(place, as_box(bounds)) for place, bounds in enumerate(relative)])
+    return Boxes.of([(place, as_box(bounds)) for place, bounds in enumerate(relative)])
 
 
 def scatter_sum(

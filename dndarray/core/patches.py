@@ -9,6 +9,7 @@ from functools import lru_cache
 from itertools import pairwise, product
 from typing import Any
 
+from communication.boxes import Boxes
 from communication.buffers import Buffer, dense_copy, may_overlap
 from communication.settings import settings
 from communication.transfers import Exchange
@@ -39,12 +40,8 @@ def _missing(source: Layout, target: Layout, rank: int) -> tuple[Exchange, Move]
     full = compile_move(source, target, rank).transfer
     assert isinstance(full, Exchange)
     receives = full.receives
-    spans = [
-        (slice(start, start + size),)
-        for start, size in zip(receives.starts, receives.sizes, strict=True)
-    ]
-    sends = list(zip(full.sends.peers, full.sends.boxes, strict=True))
-    partial = Exchange(MESSAGES, None, sends, list(zip(receives.peers, spans, strict=True)))
+    spans = Boxes(receives.peers, [(n,) for n in receives.starts], [(n,) for n in receives.sizes])
+    partial = Exchange(MESSAGES, None, full.sends, spans)
     return full, Move((receives.total,), transfer=partial)
 
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from communication.buffers import Buffer, dense_copy, empty_beside, may_overlap, permuted
 from communication.calls import short_digest
-from communication.transfers import Exchange
 from communication.transfers.small import SmallExchange
 
 from ..layout.broadcasting import needed
@@ -35,6 +34,7 @@ from .exchange import (
     compile_move,
     gather_transfer,
     move_piece,
+    planned_exchange,
     run_transfer,
     run_transfers,
     scatter_sum,
@@ -229,7 +229,7 @@ def exchange_boxes(
         return
     digest = short_digest(b"".join(job[0].tobytes() + job[2].tobytes() for job in jobs))
     moves = [
-        (Move((), transfer=Exchange(MESSAGES, *plan)), job[1], job[3])
+        (Move((), transfer=planned_exchange(MESSAGES, plan)), job[1], job[3])
         for plan, job in zip(plans, jobs, strict=True)
     ]
     run_transfers(comm, (x.layout, x.dtype, digest), moves)

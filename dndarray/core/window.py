@@ -9,14 +9,13 @@ import numpy as np
 
 from communication.buffers import Buffer, copy_into, dense_copy, empty_beside
 from communication.calls import short_digest
-from communication.transfers import Exchange
 
 from ..layout.borders import Reach, reach
 from ..layout.layout import Box, Layout, Shape
 from ..layout.plan import MESSAGES, as_box, covers, plan_boxes, replica_choice
 from . import kernels
 from .array import DNDarray
-from .exchange import Move, run_transfers
+from .exchange import Move, planned_exchange, run_transfers
 
 MODES = ("constant", "edge", "wrap", "reflect", "symmetric", "empty")
 
@@ -54,7 +53,7 @@ def _plan(layout: Layout, table: bytes, modes: tuple[str, ...], rank: int) -> _P
         bounds = np.stack(sources, axis=1)
         plan = plan_boxes(held, bounds, replica, rank)
         if not covers(held, bounds):
-            moves.append((place, Move((), transfer=Exchange(MESSAGES, *plan))))
+            moves.append((place, Move((), transfer=planned_exchange(MESSAGES, plan))))
         elif plan.kept:
             copies.append((place, plan.kept[0]))
     known = as_box(np.array([each.known[rank] for each in reaches]) - wanted[rank, :, :1])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .layout import Box, Layout
+from .layout import Box, Layout, Shape
 
 LOCAL, BCAST, GATHER, ALL_TO_ALL, MESSAGES = "", "Bcast", "Allgatherv", "Alltoallw", "Isend/Irecv"
 
@@ -21,12 +21,20 @@ class Route(NamedTuple):
     axes: tuple[int, ...] | None = None
 
 
+class Parts(NamedTuple):
+    """One box per peer, in integers: thousands of slices would set off full garbage collections."""
+
+    peers: list[int]
+    corners: list[tuple[int, ...]]
+    shapes: list[Shape]
+
+
 class Plan(NamedTuple):
     """One rank's share of a move. Boxes count from the corner of its own pieces."""
 
     kept: tuple[Box, Box] | None
-    sends: list[tuple[int, Box]]
-    receives: list[tuple[int, Box]]
+    sends: Parts
+    receives: Parts
 
 
 def volumes(bounds: np.ndarray) -> np.ndarray:
@@ -60,18 +68,19 @@ def replica_choice(source: Layout) -> np.ndarray:
     return np.where(grid.members, grid.position(axes), np.arange(grid.world) % grid.count(axes))
 
 
-def _slices(spans: np.ndarray) -> list[slice]:
-    """Return a slice for each span. An axis that is the same for all peers needs only one."""
-    if len(spans) and (spans == spans[0]).all():
-        return [slice(*spans[0].tolist())] * len(spans)
-    return list(map(slice, *spans.T.tolist()))
+def _by_rank(common: np.ndarray, within: np.ndarray, chosen: np.ndarray) -> Parts:
+    lengths = common[..., 1] - common[..., 0]
+    ranks = np.flatnonzero(chosen & (lengths > 0).all(axis=-1))
+    tables = common[ranks, :, 0] - within[:, 0], lengths[ranks]
+    corners, shapes = (list(zip(*table.T.tolist(), strict=True)) for table in tables)
+    return Parts(ranks.tolist(), corners, shapes)
 
 
-def _by_rank(common: np.ndarray, corner: np.ndarray, chosen: np.ndarray) -> list[tuple[int, Box]]:
-    ranks = np.flatnonzero(chosen & (common[..., 1] > common[..., 0]).all(axis=-1))
-    relative = common[ranks] - corner[:, :1]
-    per_axis = (_slices(relative[:, axis]) for axis in range(len(corner)))
-    return list(zip(ranks.tolist(), zip(*per_axis, strict=True), strict=True))
+def _take_out(parts: Parts, peer: int) -> Box:
+    position = parts.peers.index(peer)
+    del parts.peers[position]
+    spans = zip(parts.corners.pop(position), parts.shapes.pop(position), strict=True)
+    return tuple(slice(start, start + length) for start, length in spans)
 
 
 def plan_boxes(held: np.ndarray, wanted: np.ndarray, replica: np.ndarray | None, rank: int) -> Plan:
@@ -79,9 +88,8 @@ def plan_boxes(held: np.ndarray, wanted: np.ndarray, replica: np.ndarray | None,
     partners = np.ones(len(held), bool) if replica is None else replica == replica[rank]
     sends = _by_rank(overlaps(held[rank], wanted), held[rank], partners)
     receives = _by_rank(overlaps(wanted[rank], held), wanted[rank], partners)
-    mine = [box for side in (sends, receives) for peer, box in side if peer == rank]
-    sends, receives = ([pair for pair in side if pair[0] != rank] for side in (sends, receives))
-    return Plan((mine[0], mine[1]) if mine else None, sends, receives)
+    kept = (_take_out(sends, rank), _take_out(receives, rank)) if rank in sends.peers else None
+    return Plan(kept, sends, receives)
 
 
 def plan_move(source: Layout, target: Layout, rank: int) -> Plan:
@@ -129,9 +137,7 @@ def route(source: Layout, target: Layout) -> Route:
     return Route(MESSAGES)
 
 
-def plan_gather(
-    source: Layout, members: np.ndarray, whole: np.ndarray, replica: int
-) -> list[tuple[int, Box]]:
+def plan_gather(source: Layout, members: np.ndarray, whole: np.ndarray, replica: int) -> Parts:
     """Return the box that each of ``members`` adds to the box ``whole``, by its place in them."""
     senders = replica_choice(source)[members] == replica
     return _by_rank(overlaps(whole, source.bounds[members]), whole, senders)

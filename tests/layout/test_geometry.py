@@ -1,5 +1,6 @@
 """The integer geometry needs no MPI, so one process can stand in for any number of ranks."""
 
+import gc
 import re
 
 import numpy as np
@@ -21,9 +22,17 @@ def test_a_resplit_for_ten_thousand_ranks():
     ranks = 10_000
     rows, columns = (split_layout((2 * ranks, 3 * ranks), axis, ranks) for axis in (0, 1))
     plan = plan_move(rows, columns, 7)
-    assert len(plan.sends) == len(plan.receives) == ranks - 1
-    assert plan.sends[-1] == (ranks - 1, np.s_[0:2, 3 * ranks - 3 : 3 * ranks])
+    assert plan.sends.peers == plan.receives.peers == [r for r in range(ranks) if r != 7]
+    assert plan.kept == (np.s_[0:2, 21:24], np.s_[14:16, 0:3])
+    assert (plan.sends.corners[-1], plan.sends.shapes[-1]) == ((0, 3 * ranks - 3), (2, 3))
     assert set(moved_elements(rows, columns)[0]) == {6 * (ranks - 1)}
+
+
+def test_a_plan_leaves_the_garbage_collector_nothing_per_peer():
+    rows, columns = (split_layout((2000, 3000), axis, 1000) for axis in (0, 1))
+    _, *sides = plan_move(rows, columns, 7)
+    gc.collect()
+    assert not any(gc.is_tracked(entry) for side in sides for column in side for entry in column)
 
 
 def test_tilings_are_judged_as_counting_would():

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from communication import Communicator
+from communication.boxes import Boxes
 from communication.buffers import Buffer, dtype_of, host_copy
 from communication.transfers import Exchange
 
@@ -71,10 +72,8 @@ def _exchanged(
     sends, receives = _spans(targets, volumes(leaving)), _spans(owners[sources], volumes(arriving))
     kept = (sends.pop(comm.rank), receives.pop(comm.rank)) if comm.rank in sends else None
     if comm.size > 1:
-        move = Move(
-            (result.size,),
-            transfer=Exchange(ALL_TO_ALL, kept, [*sends.items()], [*receives.items()]),
-        )
+        sides = Boxes.of(sends.items()), Boxes.of(receives.items())
+        move = Move((result.size,), transfer=Exchange(ALL_TO_ALL, kept, *sides))
         packed = run_transfer(comm, home.layout, move, packed)
     start = 0
     for box in arriving - wanted[comm.rank, :, :1]:
