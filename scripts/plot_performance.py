@@ -17,7 +17,7 @@ def first_table(text):
 
 
 def ratio(row, entrant):
-    is_timed = row[entrant][:1].isdigit()
+    is_timed = row[entrant].replace(".", "").isdigit()
     return float(row[entrant]) / float(row["dndarray"]) if is_timed else float("nan")
 
 
