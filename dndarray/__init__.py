@@ -12,6 +12,7 @@ from .core.array import DNDarray
 from .core.mesh import Mesh
 from .core.operation import defer_reductions
 from .core.threads import size_thread_pools as _size_thread_pools
+from .core.vector_math import settle_vector_math as _settle_vector_math
 from .io import *
 from .layout.layout import Layout
 from .layout.placements import Partial, Replicate, Shard, StridedShard
@@ -103,3 +104,4 @@ if _typing.TYPE_CHECKING:  # the dtypes and ufuncs are copied from NumPy's lists
 
 
 _size_thread_pools()
+_settle_vector_math()

@@ -1,4 +1,4 @@
-"""Set-ups that are refused when dndarray is imported."""
+"""What importing dndarray sets up, and the set-ups that it refuses."""
 
 import pytest
 from launching import launch, launch_source
@@ -43,3 +43,28 @@ def test_a_blas_that_is_loaded_later_keeps_to_the_share(monkeypatch):
     """
     result = launch_source(source, ranks=None, env={"SLURM_CPUS_PER_TASK": "1"}, check=True)
     assert result.stdout == "{1}\n"
+
+
+def test_the_first_call_of_an_elementary_function_is_not_shared_by_threads():
+    # The wrong digits come in a few processes of a thousand, so test for their precondition.
+    source = """
+        import numpy as np, torch
+
+        first_sizes = {}
+
+        class Watch(torch.overrides.TorchFunctionMode):
+            def __torch_function__(self, function, types, args=(), kwargs=None):
+                if function in (torch.sin, torch.cos, torch.exp, torch.sqrt):
+                    first_sizes.setdefault((function, args[0].dtype), args[0].numel())
+                return function(*args, **kwargs or {})
+
+        with Watch():
+            import dndarray as dnd
+
+            for dtype in np.float32, np.float64:
+                x = dnd.ones(2**17, dtype, split=0)
+                np.sin(x), np.cos(x), np.exp(x), np.sqrt(x)
+        print(list(first_sizes.values()))
+    """
+    result = launch_source(source, ranks=None, env={"DNDARRAY_KERNELS": "torch"}, check=True)
+    assert result.stdout == f"{[1] * 8}\n"
