@@ -47,6 +47,11 @@ class Boxes:
             [tuple(part.stop - part.start for part in box) for _, box in by_peer],
         )
 
+    @classmethod
+    def whole(cls, buffer: Buffer) -> Self:
+        """Return all of a buffer as one box."""
+        return cls([0], [(0,) * buffer.ndim], [tuple(buffer.shape)])
+
     @cached_property
     def boxes(self) -> list[Box]:
         """The slices of each box, which only copying needs."""

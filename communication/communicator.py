@@ -186,7 +186,7 @@ class Communicator(Context):
         buffer = as_buffer(data, writing=self.rank != root)
         if self.size == 1:
             return
-        whole = Boxes.of([(0, whole_box(buffer))])
+        whole = Boxes.whole(buffer)
         in_place = isinstance(buffer, np.ndarray) and is_dense(buffer)
         with self.together("Bcast", dtype_of(buffer), tuple(buffer.shape), root):
             wire = buffer.reshape(-1) if in_place else whole.packed(buffer)

@@ -7,7 +7,7 @@ import numpy as np
 from . import traffic
 from .arguments import checked_rank
 from .boxes import Boxes
-from .buffers import Buffer, copy_into, dense_copy, is_dense, may_overlap, whole_box
+from .buffers import Buffer, copy_into, dense_copy, is_dense, may_overlap
 from .calls import call_name, user_line
 from .disagreement import MismatchError
 from .library import MPI
@@ -24,7 +24,7 @@ class _Message:
     def __init__(self, channel: MPI.Intracomm, buffer: Buffer, peer: int) -> None:
         self.channel, self.buffer = channel, buffer
         self.peer = checked_rank(peer, channel.size, "the other rank")
-        self.whole = Boxes.of([(0, whole_box(buffer))])
+        self.whole = Boxes.whole(buffer)
         self.in_place = isinstance(buffer, np.ndarray) and is_dense(buffer)
         self.wire = buffer if self.in_place else wire_buffer(buffer, self.whole.total)
 

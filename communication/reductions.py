@@ -13,7 +13,7 @@ import numpy as np
 
 from . import traffic
 from .boxes import Boxes
-from .buffers import Buffer, copy_into, dtype_of, empty_beside, is_dense, whole_box
+from .buffers import Buffer, copy_into, dtype_of, empty_beside, is_dense
 from .datatypes import ELEMENTARY
 from .library import MPI
 from .settings import settings
@@ -68,7 +68,7 @@ def on_wire(buffer: Buffer, combine: Combine) -> Buffer:
     """Return a flat, dense form of ``buffer`` to reduce: its own memory where that will do."""
     if isinstance(buffer, np.ndarray) and is_dense(buffer):
         return buffer.reshape(-1)
-    whole = Boxes.of([(0, whole_box(buffer))])
+    whole = Boxes.whole(buffer)
     return whole.packed(buffer, on_host=not is_native(combine, dtype_of(buffer)))
 
 
