@@ -3,12 +3,14 @@
 import operator
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
 
-from .buffers import TORCH_DTYPES, Box, Buffer, plain_tensor, tensor_view, unsupported
+from .buffers import Box, Buffer
+from .device_buffer import DeviceBuffer, plain_tensor, tensor_view
+from .dtypes import is_supported, unsupported
 from .library import MPI
 from .reductions import Combine, is_native
 from .settings import settings
@@ -26,18 +28,20 @@ _OPERATORS = {
 
 
 def as_buffer(data: Any, writing: bool = False) -> Buffer:
-    """Return a CPU tensor as a NumPy view, and a CUDA tensor or NumPy array as it is.
+    """Return a CPU tensor as a NumPy view, and a CUDA tensor as a ``DeviceBuffer``.
 
-    Under ``DNDARRAY_KERNELS=torch`` a CPU tensor stays one, and takes the path of device memory.
+    Under ``DNDARRAY_KERNELS=torch`` a CPU tensor takes the path of device memory.
     """
     if isinstance(data, torch.Tensor):
         if writing and (data.is_conj() or data.is_neg()):
             raise ValueError("cannot receive into a lazily conjugated or negated tensor")
-        data = plain_tensor(data)
-        return data if data.is_cuda or settings.kernels == "torch" else data.numpy()
+        is_host = data.is_cpu and settings.kernels == "auto"
+        return plain_tensor(data).numpy() if is_host else cast(Buffer, DeviceBuffer.of(data))
+    if isinstance(data, DeviceBuffer):
+        return cast(Buffer, data)
     if not isinstance(data, np.ndarray):
         raise TypeError(f"expected a torch tensor or a NumPy array, but got {type(data).__name__}")
-    if data.dtype not in TORCH_DTYPES and (data.dtype.names is None or data.dtype.hasobject):
+    if not is_supported(data.dtype) and (data.dtype.names is None or data.dtype.hasobject):
         raise unsupported(data.dtype)
     if writing and not data.flags.writeable:
         raise ValueError("cannot receive into a read-only array")
@@ -46,9 +50,9 @@ def as_buffer(data: Any, writing: bool = False) -> Buffer:
 
 def like_given(result: Buffer, given: Any) -> Any:
     """Return the result as a tensor if a tensor was given."""
-    if isinstance(given, torch.Tensor) and isinstance(result, np.ndarray):
-        return tensor_view(result)
-    return result
+    if not isinstance(given, torch.Tensor):
+        return result
+    return tensor_view(result) if isinstance(result, np.ndarray) else result.tensor
 
 
 def as_combine(op: Any, dtype: np.dtype) -> Combine:

@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
+import torch
 from numpy.lib.array_utils import normalize_axis_index
 
 from . import messages, reductions, traffic
@@ -29,17 +30,7 @@ from .arguments import (
     slabs,
 )
 from .boxes import Boxes
-from .buffers import (
-    Box,
-    Buffer,
-    copy_into,
-    dense_copy,
-    dtype_of,
-    empty_beside,
-    is_dense,
-    tensor_view,
-    whole_box,
-)
+from .buffers import Box, Buffer, copy_into, dense_copy, empty_beside, is_dense, whole_box
 from .calls import current, fingerprint
 from .context import Context
 from .library import MPI
@@ -82,7 +73,7 @@ def _point_to_point(method: Method) -> Method:
 
 def _section(buffer: Buffer, axis: int) -> tuple:
     """Return what pieces joined along ``axis`` must have in common."""
-    return dtype_of(buffer), resized(tuple(buffer.shape), axis, -1)
+    return buffer.dtype, resized(tuple(buffer.shape), axis, -1)
 
 
 class Communicator(Context):
@@ -188,7 +179,7 @@ class Communicator(Context):
             return
         whole = Boxes.whole(buffer)
         in_place = isinstance(buffer, np.ndarray) and is_dense(buffer)
-        with self.together("Bcast", dtype_of(buffer), tuple(buffer.shape), root):
+        with self.together("Bcast", buffer.dtype, tuple(buffer.shape), root):
             wire = buffer.reshape(-1) if in_place else whole.packed(buffer)
         broadcast(self._channel, wire, root)
         if self.rank != root and not in_place:
@@ -196,13 +187,13 @@ class Communicator(Context):
 
     def _reduce(self, collective: Callable[..., None], data: Any, op: Any) -> Any:
         buffer, error = as_buffer(data), None
-        combine = as_combine(op, dtype_of(buffer))
+        combine = as_combine(op, buffer.dtype)
         try:
             result = dense_copy(buffer)
             wire = reductions.on_wire(result, combine)
         except Exception as caught:
             error = caught
-        facts = collective.__name__, dtype_of(buffer), tuple(buffer.shape), fingerprint(combine)
+        facts = collective.__name__, buffer.dtype, tuple(buffer.shape), fingerprint(combine)
         self._agree(facts, error=error)
         if self.size > 1:
             collective(self._channel, wire, combine)
@@ -231,13 +222,13 @@ class Communicator(Context):
     ) -> Any:
         """Combine all ranks' data; return this rank's ``counts[rank]`` slices along ``axis``."""
         buffer = as_buffer(data)
-        combine = as_combine(op, dtype_of(buffer))
+        combine = as_combine(op, buffer.dtype)
         shape, axis = tuple(buffer.shape), normalize_axis_index(axis, buffer.ndim)
         counts = checked_counts(counts, shape[axis], self.size)
         if self.size == 1:
             return like_given(dense_copy(buffer), data)
         parts = Boxes.of(list(enumerate(slabs(shape, axis, counts))))
-        facts = dtype_of(buffer), shape, axis, fingerprint(counts), fingerprint(combine)
+        facts = buffer.dtype, shape, axis, fingerprint(counts), fingerprint(combine)
         with self.together("Reduce_scatter", *facts):
             reduction = reductions.ReduceScatter(parts, self.rank, buffer, combine)
         return like_given(reduction.run(self._channel), data)
@@ -279,8 +270,8 @@ class Communicator(Context):
                 buffer = as_buffer(data)
                 axis = normalize_axis_index(axis, buffer.ndim)
                 counts = checked_counts(counts, buffer.shape[axis], self.size)
-                is_array = isinstance(data, np.ndarray)
-                header = tuple(buffer.shape), dtype_of(buffer), axis, counts, is_array
+                is_array = not isinstance(data, torch.Tensor)
+                header = tuple(buffer.shape), buffer.dtype, axis, counts, is_array
         shape, dtype, axis, counts, is_array = self.bcast(header, root)
         if self.rank != root:
             buffer = empty_beside(np.empty(0) if data is None else as_buffer(data), (0,), dtype)
@@ -297,7 +288,7 @@ class Communicator(Context):
         scatter(self._channel, parts, wire, mine, root)
         if not isinstance(mine, np.ndarray):
             copy_into(result, mine.reshape(own))
-        return result if is_array or not isinstance(result, np.ndarray) else tensor_view(result)
+        return result if is_array else like_given(result, torch.empty(0))
 
     def _all_to_all(
         self,

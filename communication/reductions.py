@@ -13,7 +13,7 @@ import numpy as np
 
 from . import traffic
 from .boxes import Boxes
-from .buffers import Buffer, copy_into, dtype_of, empty_beside, is_dense
+from .buffers import Buffer, copy_into, empty_beside, is_dense
 from .datatypes import ELEMENTARY
 from .library import MPI
 from .settings import settings
@@ -69,11 +69,11 @@ def on_wire(buffer: Buffer, combine: Combine) -> Buffer:
     if isinstance(buffer, np.ndarray) and is_dense(buffer):
         return buffer.reshape(-1)
     whole = Boxes.whole(buffer)
-    return whole.packed(buffer, on_host=not is_native(combine, dtype_of(buffer)))
+    return whole.packed(buffer, on_host=not is_native(combine, buffer.dtype))
 
 
 def _in_place(call: str, channel: MPI.Intracomm, wire: Buffer, combine: Combine) -> None:
-    op, datatype = _operator(combine, dtype_of(wire))
+    op, datatype = _operator(combine, wire.dtype)
     limit, length, collective = settings.count_limit, len(wire), getattr(channel, call)
     for start in range(0, length, limit):
         part = wire if length <= limit else wire[start : start + limit]
@@ -105,11 +105,11 @@ class ReduceScatter:
         if isinstance(buffer, np.ndarray) and parts.lie_packed_in(buffer):
             self.outgoing = buffer.reshape(-1)
         else:
-            self.outgoing = parts.packed(buffer, on_host=not is_native(combine, dtype_of(buffer)))
+            self.outgoing = parts.packed(buffer, on_host=not is_native(combine, buffer.dtype))
 
     def run(self, channel: MPI.Intracomm) -> Buffer:
         """Return this rank's box."""
-        op, datatype = _operator(self.combine, dtype_of(self.result))
+        op, datatype = _operator(self.combine, self.result.dtype)
         limit, rank, total = settings.count_limit, self.rank, self.parts.total
         cuts = np.array([*self.parts.starts, total])
         for start in range(0, total, limit):

@@ -17,7 +17,9 @@ class Settings:
     timeout: float | None = None
     report_after: float = 60.0
     task_farm: bool = False
-    split: int | None = None
+    split: int | str | None = None
+    device: str = "cpu"
+    fuse: bool = False
     kernels: str = "auto"
     cuda_aware: bool | None = None
     threads: int | None = None
@@ -28,6 +30,10 @@ class Settings:
 
 def _flag(text: str) -> bool:
     return {"0": False, "false": False, "off": False, "1": True, "true": True, "on": True}[text]
+
+
+def _split(text: str) -> int | str | None:
+    return None if text == "none" else text if text == "auto" else int(text)
 
 
 def _between(kind: type, least: float, most: float = math.inf) -> Callable[[str], Any]:
@@ -45,8 +51,10 @@ _PARSERS: dict[str, tuple[Callable[[str], Any], str]] = {
     "timeout": _SECONDS,
     "report_after": _SECONDS,
     "task_farm": (_flag, "0 or 1"),
-    "split": (lambda text: None if text == "none" else int(text), "an axis number or none"),
-    "kernels": ({"auto": "auto", "torch": "torch"}.__getitem__, "auto or torch"),
+    "split": (_split, "an axis number, auto or none"),
+    "device": ({"cpu": "cpu", "cuda": "cuda"}.__getitem__, "cpu or cuda"),
+    "fuse": (_flag, "0 or 1"),
+    "kernels": ({k: k for k in ("auto", "torch", "strict")}.__getitem__, "auto, torch or strict"),
     "cuda_aware": (_flag, "0 or 1"),
     "threads": (_between(int, 1), "a positive integer"),
     "pool_mb": (_between(int, 0), "a whole number of megabytes"),

@@ -9,6 +9,7 @@ import torch
 
 from . import pool
 from .buffers import Buffer
+from .device_buffer import Staging
 from .library import MPI
 from .settings import settings
 
@@ -49,18 +50,19 @@ def wire_buffer(like: Buffer, count: int, on_host: bool = False) -> Buffer:
     if isinstance(like, np.ndarray):
         return pool.empty((count,), like.dtype)
     if cuda_awareness()[0] and not on_host:
-        return like.new_empty(count)
+        return like.new_empty((count,))
     # torch's host allocator keeps pinned blocks and hands them out again.
-    return torch.empty(count, dtype=like.dtype, pin_memory=like.is_cuda)
+    pinned = torch.empty(count, dtype=like.raw.dtype, pin_memory=like.raw.is_cuda)
+    return Staging(pinned, like.dtype)
 
 
 def exposed(buffer: Buffer) -> MPI.buffer | np.ndarray:
     """Return the memory of a host array or wire buffer, from its first element, for MPI."""
     if isinstance(buffer, np.ndarray):
-        if buffer.flags.c_contiguous:
+        if buffer.flags.c_contiguous and buffer.dtype.kind not in "mMV":  # dates offer no buffer
             return buffer
         reach = sum((n - 1) * step for n, step in zip(buffer.shape, buffer.strides, strict=True))
-        return MPI.buffer.fromaddress(buffer.ctypes.data, reach + buffer.itemsize)
-    if buffer.is_cuda:  # MPI knows nothing of the kernels that are still filling it
-        torch.cuda.current_stream(buffer.device).synchronize()
-    return MPI.buffer.fromaddress(buffer.data_ptr(), buffer.nbytes)
+        return MPI.buffer.fromaddress(buffer.ctypes.data, buffer.size and reach + buffer.itemsize)
+    if buffer.raw.is_cuda:  # MPI knows nothing of the kernels that are still filling it
+        torch.cuda.current_stream(buffer.raw.device).synchronize()
+    return MPI.buffer.fromaddress(buffer.memory.data_ptr(), buffer.nbytes)

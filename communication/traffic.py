@@ -1,9 +1,10 @@
 """A record of what this rank sends and receives."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .calls import call_name
 
@@ -19,12 +20,22 @@ class Event(NamedTuple):
     messages: int
 
 
+class Download(NamedTuple):
+    """One copy from a device to the host."""
+
+    reason: str
+    operation: str
+    nbytes: int
+
+
 @dataclass
 class Trace:
     """The MPI traffic of this rank inside a ``with trace()`` block. Prints as a table."""
 
     events: list[Event] = field(default_factory=list)
     agreements: int = 0
+    downloads: list[Download] = field(default_factory=list)
+    groups: list[Any] = field(default_factory=list)  # of fused operations; each prints as a line
 
     @property
     def collectives(self) -> list[str]:
@@ -55,7 +66,13 @@ class Trace:
         for names, part in [*groups.items(), (("total", ""), self)]:
             sent, received = f"{part.bytes_sent:,}", f"{part.bytes_received:,}"
             lines.append(row(*names, len(part.events), sent, received))
-        return "\n".join([*lines, f"agreement steps: {self.agreements}"])
+        lines.append(f"agreement steps: {self.agreements}")
+        downloaded: Counter[tuple[str, str]] = Counter()
+        for reason, operation, nbytes in self.downloads:
+            downloaded[operation, reason] += nbytes
+        for (operation, reason), nbytes in downloaded.items():
+            lines.append(f"download in {operation or 'a piece'} ({reason}): {nbytes:,} bytes")
+        return "\n".join([*lines, *map(str, self.groups)])
 
 
 active: list[Trace] = []
@@ -76,3 +93,15 @@ def record(call: str, group_size: int, sent: int, received: int, messages: int =
     """Add an MPI call to every open trace."""
     for open_trace in active:
         open_trace.events.append(Event(call, call_name(), group_size, sent, received, messages))
+
+
+def record_download(reason: str, nbytes: int) -> None:
+    """Add a copy from a device to the host to every open trace."""
+    for open_trace in active:
+        open_trace.downloads.append(Download(reason, call_name(), nbytes))
+
+
+def record_group(group: Any) -> None:
+    """Add a group of fused operations to every open trace."""
+    for open_trace in active:
+        open_trace.groups.append(group)

@@ -3,16 +3,18 @@
 from . import _startup
 
 # isort: split
+import importlib as _importlib
 import typing as _typing
 
 from communication import MPI_SELF, MPI_WORLD, Communicator, MismatchError, Trace
 
 from . import fft, lib, linalg, random, special, testing
-from .core.array import DNDarray
-from .core.mesh import Mesh
-from .core.operation import defer_reductions
-from .core.threads import size_thread_pools as _size_thread_pools
-from .core.vector_math import settle_vector_math as _settle_vector_math
+from .backend.threads import size_thread_pools as _size_thread_pools
+from .backend.vector_math import settle_vector_math as _settle_vector_math
+from .distarray.array import DNDarray
+from .distarray.mesh import Mesh
+from .distarray.operation import defer_reductions
+from .fusion import *
 from .io import *
 from .layout.layout import Layout
 from .layout.placements import Partial, Replicate, Shard, StridedShard
@@ -85,6 +87,7 @@ from .ops.statistics.reductions import *
 from .ops.statistics.scans import *
 from .ops.statistics.skipping_nan import *
 from .ops.statistics.spread import *
+from .profiling import *
 
 # isort: split
 # These serve the array's methods, and add no names.
@@ -94,13 +97,29 @@ from .ops.indexing import subscript as _subscript
 
 __version__ = "0.1.0"
 
-_INTERNAL = ("cli", "core", "io", "layout", "ops")
+_INTERNAL = [
+    "backend",
+    "cli",
+    "core",
+    "distarray",
+    "fusion",
+    "io",
+    "layout",
+    "movement",
+    "ops",
+    "patterns",
+    "profiling",
+    "runner",
+]
 __all__ = [name for name in globals() if name[0].isalpha() and name not in _INTERNAL]
 __all__ += [name for name in globals() if name.startswith("__array_")]
 
-if _typing.TYPE_CHECKING:  # the dtypes and ufuncs are copied from NumPy's lists on import
 
-    def __getattr__(name: str) -> _typing.Any: ...
+def __getattr__(name: str) -> _typing.Any:
+    """Import on first use the subpackages that need an extra, or are slow to load."""
+    if name in ("cluster", "nn", "sparse", "spatial"):
+        return _importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 _size_thread_pools()

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from .core.array import DNDarray
-from .core.elementwise import map_elements
-from .core.operation import tracked
+from .distarray.array import DNDarray
+from .distarray.operation import tracked
 from .ops.elementwise.ufunc import wrapped
+from .patterns.elementwise import map_elements
 
 __all__: list[str] = []
 

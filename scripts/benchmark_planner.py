@@ -12,7 +12,7 @@ import numpy as np
 from dndarray.layout.contraction import M, N, choose_strategy, lowered
 from dndarray.layout.grid import Grid, line
 from dndarray.layout.layout import arranged, split_layout
-from dndarray.layout.plan import plan_move, route
+from dndarray.layout.plan import carrier, plan_move
 from dndarray.layout.shards import check_tiling
 
 SIDE, KEYS_PER_RANK, ITEMSIZE = 1_280_000, 2_560_000, 8
@@ -47,11 +47,11 @@ def sort(ranks):
 
 def planned(job, ranks):
     """Return the calls, the shapes received, the lower bound, and the seconds with cold caches."""
-    for cached in arranged, line, route, split_layout:
+    for cached in arranged, line, carrier, split_layout:
         cached.cache_clear()
     start = time.perf_counter()
     moves, least = job(ranks)
-    calls = {route(*move).call for move in moves}
+    calls = {carrier(*move).call for move in moves}
     shapes = [shape for move in moves for shape in plan_move(*move, ranks // 2).receives.shapes]
     return calls, shapes, least, time.perf_counter() - start
 

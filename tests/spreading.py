@@ -68,17 +68,14 @@ def assert_matches(actual, expected, rtol=None, atol=0):
         assert_allclose(actual, np.asarray(expected), rtol, atol)
 
 
-def check(function, way, *inputs, rtol=None, atol=0):
-    """Check ``function(xp, *arrays)`` against NumPy; where NumPy raises, so must we."""
+def check(function, way, *inputs, rtol=None, atol=0, raises=None):
+    """Check ``function(xp, *arrays)`` against NumPy's result, or that both raise ``raises``."""
     __tracebackhide__ = True
-    arrays = [spread(data, way) for data in inputs]
-    try:
-        expected = function(np, *(np.array(data) for data in inputs))
-    except (ValueError, TypeError, IndexError, OverflowError) as error:
-        kind = next(
-            base for base in type(error).__mro__ if not base.__module__.startswith("numpy._")
-        )
-        with pytest.raises(kind):
-            function(dnd, *arrays)
-    else:
+    arrays, copies = [spread(data, way) for data in inputs], [np.array(data) for data in inputs]
+    if raises is None:
+        expected = function(np, *copies)
         assert_matches(function(dnd, *arrays), expected, rtol, atol)
+        return
+    for xp, operands in (np, copies), (dnd, arrays):
+        with pytest.raises(raises):
+            function(xp, *operands)

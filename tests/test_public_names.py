@@ -12,6 +12,8 @@ def public_names():
 
 
 def test_no_name_comes_or_goes_by_accident():
-    text = Path(__file__).with_name("public_names.txt").read_text(encoding="utf-8")
-    paragraphs = (paragraph.split() for paragraph in text.split("\n\n"))
-    assert public_names() == {owner.rstrip(":"): set(names) for owner, *names in paragraphs}
+    listed = {}
+    for path in Path(__file__).with_name("public_names").glob("*.txt"):
+        for owner, *names in map(str.split, path.read_text(encoding="utf-8").split("\n\n")):
+            listed.setdefault(owner.rstrip(":"), set()).update(names)
+    assert public_names() == listed

@@ -20,7 +20,7 @@ class Broadcast:
     def stage(self, source: Buffer, target: Buffer) -> Staged:
         """Put the data where MPI will read it."""
         is_host = isinstance(target, np.ndarray)
-        wire = target.reshape(-1) if is_host else wire_buffer(target, target.numel())
+        wire = target.reshape(-1) if is_host else wire_buffer(target, target.size)
         if self.is_root:
             copy_into(wire.reshape(target.shape), source)
         return None, wire

@@ -16,8 +16,8 @@ from communication.node import node
 from communication.staging import cuda_awareness
 
 from .. import __version__
-from ..core.devices import device_name
-from ..core.threads import thread_share
+from ..backend import device_name
+from ..backend.threads import thread_share
 
 _BACK_ENDS = {"hdf5": ("h5py",), "netcdf": ("netCDF4", "h5py", "xarray"), "zarr": ("zarr",)}
 # In order: mpirun within a Slurm job also sets Slurm's variables.

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..core.array import DNDarray
-from ..core.convert import as_array
-from ..core.operation import operation
-from ..core.pieces import checked_dtype, wrap
-from ..core.placing import DEFAULT, Split, new_home
+from ..distarray.array import DNDarray
+from ..distarray.operation import operation
+from ..distarray.pieces import checked_dtype, wrap
+from ..distarray.placing import DEFAULT, Split, new_home
 from ..ops.shapes.turning import roll
+from ..patterns.operands import as_array
 
 __all__ = ["fftfreq", "fftshift", "ifftshift", "rfftfreq"]
 

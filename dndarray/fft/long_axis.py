@@ -11,18 +11,19 @@ from functools import lru_cache
 
 import numpy as np
 
-from communication.buffers import Buffer, device_copy, dtype_of, empty_beside
+from communication.buffers import Buffer, empty_beside
 
-from ..core import kernels
-from ..core.array import DNDarray
-from ..core.pieces import allocate, borrowed
-from ..core.remap import exchange_boxes, moved
-from ..core.views import transposed
+from ..backend import kernels
+from ..distarray.array import DNDarray
+from ..distarray.gates import read_piece
+from ..distarray.pieces import allocate, borrowed
+from ..distarray.views import transposed
 from ..layout.layout import Layout, arranged
 from ..layout.plan import replica_choice
 from ..layout.reshaping import flat_windows
+from ..movement.remap import exchange_boxes, moved
 from .phases import largest_factor, roots, smooth_length, squares_modulo
-from .steps import Step, transform_piece
+from .steps import Stage, transform_piece
 
 
 def _matrices(flat: Layout, rows: int, columns: int) -> Layout:
@@ -43,17 +44,17 @@ def _windows(flat: DNDarray, matrices: DNDarray) -> Iterator[tuple[np.ndarray, B
     for table in _tables(flat.layout, matrices.shape[-2:]):
         shape = np.diff(table[flat.comm.rank])[:, 0].tolist()
         stop = start + shape[-2] * shape[-1]
-        yield table, flat._piece[..., start:stop].reshape(shape)
+        yield table, read_piece(flat)[..., start:stop].reshape(shape)
         start = stop
 
 
 def _to_matrices(x: DNDarray, rows: int, columns: int) -> DNDarray:
     """Return the sequences as matrices, filled up with zeros, by one exchange."""
     result = allocate(_matrices(x.layout, rows, columns), x.dtype, x)
-    kernels.fill(result._piece[..., x.shape[-1] // columns :, :], 0)
+    kernels.fill(read_piece(result)[..., x.shape[-1] // columns :, :], 0)
     wanted, replica = result.layout.bounds, replica_choice(x.layout)
     windows = _windows(x, result)
-    exchange_boxes(x, [(held, part, wanted, result._piece, replica) for held, part in windows])
+    exchange_boxes(x, [(held, part, wanted, read_piece(result), replica) for held, part in windows])
     return result
 
 
@@ -62,14 +63,14 @@ def _from_matrices(x: DNDarray, layout: Layout) -> DNDarray:
     result = allocate(layout, x.dtype, x)
     held, replica = x.layout.bounds, replica_choice(x.layout)
     windows = _windows(result, x)
-    exchange_boxes(x, [(held, x._piece, wanted, part, replica) for wanted, part in windows])
+    exchange_boxes(x, [(held, read_piece(x), wanted, part, replica) for wanted, part in windows])
     return result
 
 
 def _beside(values: np.ndarray, piece: Buffer) -> Buffer:
     """Return host values in the memory and the complex precision of a piece."""
-    values = values.astype(np.result_type(dtype_of(piece), 1j), copy=False)
-    return values if isinstance(piece, np.ndarray) else device_copy(values, piece.device)
+    values = values.astype(np.result_type(piece.dtype, 1j), copy=False)
+    return values
 
 
 def _own_columns(x: DNDarray) -> np.ndarray:
@@ -78,7 +79,7 @@ def _own_columns(x: DNDarray) -> np.ndarray:
 
 def _twiddle(x: DNDarray, sign: int, scale: float) -> None:
     """Multiply element (k, j) by the (k j)-th root of unity, made of two from small tables."""
-    rows, size, piece = x.shape[-2], math.prod(x.shape[-2:]), x._piece
+    rows, size, piece = x.shape[-2], math.prod(x.shape[-2:]), read_piece(x)
     columns, height = _own_columns(x), math.isqrt(rows)
     within = _beside(scale * roots(np.outer(range(height), columns), size, sign), piece)
     for start in range(0, rows, height):
@@ -88,8 +89,8 @@ def _twiddle(x: DNDarray, sign: int, scale: float) -> None:
 
 def _transformed(x: DNDarray, axis: int, sign: int) -> DNDarray:
     kind, norm = ("fft", "backward") if sign < 0 else ("ifft", "forward")
-    step = Step(kind, x.ndim + axis, x.lshape[axis], norm)
-    return borrowed(transform_piece(x._piece, step, overwrite=True), x.layout, x)
+    step = Stage(kind, x.ndim + axis, x.lshape[axis], norm)
+    return borrowed(transform_piece(read_piece(x), step, overwrite=True), x.layout, x)
 
 
 def _four_step(x: DNDarray, sign: int, scale: float = 1.0) -> DNDarray:
@@ -105,7 +106,7 @@ def _four_step(x: DNDarray, sign: int, scale: float = 1.0) -> DNDarray:
 def _chirp(x: DNDarray, n: int, sign: int) -> Buffer:
     """Return ``exp(sign * 1j * pi * j**2 / n)`` for one matrix, with j counted from either end."""
     rows, columns = x.shape[-2:]
-    chirp = empty_beside(x._piece, x.lshape[-2:], np.result_type(x.dtype, 1j))
+    chirp = empty_beside(read_piece(x), x.lshape[-2:], np.result_type(x.dtype, 1j))
     own, height = _own_columns(x), math.isqrt(rows)
     for start in range(0, len(chirp), height):
         j = np.arange(start, min(start + height, rows))[:, None] * columns + own
@@ -121,8 +122,8 @@ def _bluestein(x: DNDarray, n: int, sign: int, scale: float) -> DNDarray:
     x = _to_matrices(x, rows, columns)
     chirp = _chirp(x, n, sign)
     one_matrix = x.layout.projected((x.ndim - 2, x.ndim - 1))
-    x = _four_step(borrowed(kernels.call(np.multiply, x._piece, chirp), x.layout, x), -1)
-    x._piece *= _four_step(borrowed(kernels.call(np.conjugate, chirp), one_matrix, x), -1)._piece
+    x = _four_step(borrowed(np.multiply(read_piece(x), chirp), x.layout, x), -1)
+    x._piece *= read_piece(_four_step(borrowed(np.conjugate(chirp), one_matrix, x), -1))
     x = _four_step(x, +1, scale / (rows * columns))
     x._piece *= chirp
     return x
@@ -131,15 +132,17 @@ def _bluestein(x: DNDarray, n: int, sign: int, scale: float) -> DNDarray:
 def _with_halved_ends(x: DNDarray, n: int) -> DNDarray:
     """Return a half spectrum whose inverse transform has half the signal as its real part."""
     result = allocate(x.layout, np.result_type(x.dtype, 1j), x)
-    kernels.write(result._piece, x._piece)
+    kernels.write(read_piece(result), read_piece(x))
     own = x.lslices[-1]
     for end in (0,) if n % 2 else (0, n // 2):
         if own.start <= end < own.stop:
-            result._piece[..., end - own.start] = result._piece[..., end - own.start].real / 2
+            read_piece(result)[..., end - own.start] = (
+                read_piece(result)[..., end - own.start].real / 2
+            )
     return result
 
 
-def transform_split_axis(x: DNDarray, step: Step, layout: Layout) -> DNDarray:
+def transform_split_axis(x: DNDarray, step: Stage, layout: Layout) -> DNDarray:
     """Return the transform of the last axis in ``layout``, by three exchanges or else five.
 
     ``x`` is not empty, and no longer than the step reads.
@@ -154,5 +157,5 @@ def transform_split_axis(x: DNDarray, step: Step, layout: Layout) -> DNDarray:
     else:
         matrices = _bluestein(x, n, sign, scale)
     if step.kind == "irfft":
-        matrices = borrowed(kernels.cast(matrices._piece.real, dtype), matrices.layout, x)
+        matrices = borrowed(kernels.cast(read_piece(matrices).real, dtype), matrices.layout, x)
     return _from_matrices(matrices, layout)

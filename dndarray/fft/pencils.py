@@ -4,23 +4,24 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import combinations
 
-from communication.buffers import permuted
 from communication.settings import settings
 
-from ..core.aliasing import inverse
-from ..core.array import DNDarray
-from ..core.pieces import allocate, beside, borrowed, wrap
-from ..core.remap import aligned, moved
-from ..core.views import slab, transposed
+from ..distarray.aliasing import inverse
+from ..distarray.array import DNDarray
+from ..distarray.gates import order_of, read_piece
+from ..distarray.pieces import allocate, beside, borrowed, wrap
+from ..distarray.slicing import slab
+from ..distarray.views import transposed
 from ..layout.layout import Layout, arranged
+from ..movement.remap import aligned, moved
 from .long_axis import transform_split_axis
-from .steps import Step, transform_piece
+from .steps import Stage, transform_piece
 
 _TOLERATED_GROWTH = 1.5  # of the largest piece, by a move onto axes that do not divide evenly
 _SMALL_PIECES_PER_PANEL = 32
 
 
-def _ready(steps: Sequence[Step]) -> list[Step]:
+def _ready(steps: Sequence[Stage]) -> list[Stage]:
     """Return the steps that can come next: all commute but the real ones and those of one axis."""
     if steps[0].kind == "rfft" or len(steps) == 1:
         return [steps[0]]
@@ -44,7 +45,7 @@ def _freed(layout: Layout, whole: Sequence[int], hosts: Sequence[int]) -> Layout
     return Layout(tuple(cuts), layout.grid, even.orders)
 
 
-def _largest(layout: Layout, steps: Sequence[Step]) -> int:
+def _largest(layout: Layout, steps: Sequence[Stage]) -> int:
     """Return the largest piece once the steps have padded their axes."""
     for step in steps:
         if step.n > layout.shape[step.axis]:
@@ -53,7 +54,7 @@ def _largest(layout: Layout, steps: Sequence[Step]) -> int:
 
 
 @lru_cache(maxsize=512)
-def _transposition(layout: Layout, steps: tuple[Step, ...], small: int) -> Layout | None:
+def _transposition(layout: Layout, steps: tuple[Stage, ...], small: int) -> Layout | None:
     """Return where one move lets the most steps run, or None if no other axis has room."""
     pending, ready = {step.axis for step in steps}, {step.axis for step in _ready(steps)}
     cut = [axis for axis in sorted(pending) if layout.parts(axis) > 1]
@@ -70,14 +71,14 @@ def _transposition(layout: Layout, steps: tuple[Step, ...], small: int) -> Layou
     return None
 
 
-def _locally(x: DNDarray, step: Step, overwrite: bool) -> DNDarray:
+def _locally(x: DNDarray, step: Stage, overwrite: bool) -> DNDarray:
     layout = x.layout.resized(step.axis, step.outputs)
     if not beside(x, layout).holds:
-        return borrowed(allocate(layout, step.dtype(x.dtype), x)._piece, layout, x)
-    return borrowed(transform_piece(x._piece, step, overwrite), layout, x)
+        return borrowed(read_piece(allocate(layout, step.dtype(x.dtype), x)), layout, x)
+    return borrowed(transform_piece(read_piece(x), step, overwrite), layout, x)
 
 
-def _along_split_axis(x: DNDarray, step: Step, small: int) -> DNDarray:
+def _along_split_axis(x: DNDarray, step: Stage, small: int) -> DNDarray:
     layout, axis = x.layout, step.axis
     whole = layout.projected([None if a == axis else a for a in range(x.ndim)], x.shape)
     target = layout if x.shape[axis] == step.outputs else layout.resized(axis, step.outputs)
@@ -88,7 +89,7 @@ def _along_split_axis(x: DNDarray, step: Step, small: int) -> DNDarray:
     return transposed(result, inverse(order))
 
 
-def _scheduled(x: DNDarray, steps: list[Step]) -> DNDarray:
+def _scheduled(x: DNDarray, steps: list[Stage]) -> DNDarray:
     is_ours = False  # whether x is a temporary, which the next step may overwrite
     while steps:
         ready = _ready(steps)
@@ -109,12 +110,12 @@ def _scheduled(x: DNDarray, steps: list[Step]) -> DNDarray:
     return x
 
 
-def transform(x: DNDarray, steps: Sequence[Step]) -> DNDarray:
+def transform(x: DNDarray, steps: Sequence[Stage]) -> DNDarray:
     """Return the result of one step or more, left where the last of them ran."""
-    order = x._order
+    order = order_of(x)
     if order is None:
         result = _scheduled(x, list(steps))
-        return wrap(result._piece, result.layout, x)
+        return wrap(read_piece(result), result.layout, x)
     in_memory = [step._replace(axis=order.index(step.axis)) for step in steps]
     result, back = _scheduled(transposed(x, order), in_memory), inverse(order)
-    return wrap(permuted(result._piece, back), result.layout.projected(back), x, order)
+    return wrap(read_piece(result).transpose(back), result.layout.projected(back), x, order)

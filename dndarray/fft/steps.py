@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from communication.buffers import Buffer, dtype_of, empty_beside, is_dense, tensor_view
+from communication.buffers import Buffer, empty_beside, is_dense
+from communication.device_buffer import tensor_view
 
-from ..core import kernels
+from ..backend import kernels
 
 _BLOCK_ELEMENTS = 2**15
 _TORCH_BLOCK_ELEMENTS = 2**18  # larger, since torch's threads meet at every call
@@ -18,7 +19,7 @@ _SHORTEST_MIRRORED = 128
 _CONFLICTING_STRIDE = 2048  # bytes; at its multiples a column evicts itself from the cache
 
 
-class Step(NamedTuple):
+class Stage(NamedTuple):
     """NumPy's "fft", "ifft", "rfft" or "irfft" along one axis, with its ``n`` and ``norm``."""
 
     kind: str
@@ -55,11 +56,11 @@ class Step(NamedTuple):
         return np.finfo(np.result_type(given, 1.0)).dtype
 
 
-def _by_torch(piece: Buffer, step: Step) -> Buffer:
+def _by_torch(piece: Buffer, step: Stage) -> Buffer:
     return getattr(torch.fft, step.kind)(piece, step.n, step.axis, step.norm)
 
 
-def _in_blocks(source: np.ndarray, target: np.ndarray, step: Step) -> None:
+def _in_blocks(source: np.ndarray, target: np.ndarray, step: Stage) -> None:
     """Transform the middle one of three axes, in dense blocks that fit in the cache."""
     before, length, after = source.shape
     step, is_single = step._replace(axis=1), source.dtype.char in "fF"
@@ -75,7 +76,7 @@ def _in_blocks(source: np.ndarray, target: np.ndarray, step: Step) -> None:
             target[block] = getattr(np.fft, step.kind)(dense, step.n, 1, step.norm)
 
 
-def _wants_blocks(piece: np.ndarray, step: Step) -> bool:
+def _wants_blocks(piece: np.ndarray, step: Stage) -> bool:
     """Return whether NumPy is slow here: in single precision, or across conflicting rows."""
     is_large = piece.size >= _BLOCK_ELEMENTS >= max(step.n, piece.shape[step.axis])
     if not is_large or not piece.flags.c_contiguous:
@@ -83,16 +84,16 @@ def _wants_blocks(piece: np.ndarray, step: Step) -> bool:
     return piece.dtype.char in "fF" or piece.strides[step.axis] % _CONFLICTING_STRIDE == 0
 
 
-def _of_real_rows(piece: np.ndarray, result: np.ndarray, step: Step) -> None:
+def _of_real_rows(piece: np.ndarray, result: np.ndarray, step: Stage) -> None:
     """Transform half of the last axis and mirror it. NumPy would widen the input to complex."""
     half = step.n // 2 + 1
     np.fft.rfft(piece, step.n, -1, step.norm, result[..., :half])
     np.conjugate(result[..., step.n - half : 0 : -1], out=result[..., half:])
 
 
-def transform_piece(piece: Buffer, step: Step, overwrite: bool = False) -> Buffer:
+def transform_piece(piece: Buffer, step: Stage, overwrite: bool = False) -> Buffer:
     """Return the transform of a piece, in its own memory if ``overwrite`` allows and it fits."""
-    given, axis = dtype_of(piece), step.axis
+    given, axis = piece.dtype, step.axis
     dtype, shape = step.dtype(given), (*piece.shape[:axis], step.outputs, *piece.shape[axis + 1 :])
     if 0 in piece.shape:
         zeros = empty_beside(piece, shape, dtype)

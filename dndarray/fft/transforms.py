@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ..core.array import DNDarray
-from ..core.convert import as_array
-from ..core.elementwise import apply_ufunc
-from ..core.operation import operation
-from ..core.remap import deliver
+from ..distarray.array import DNDarray
+from ..distarray.operation import operation
+from ..movement.remap import deliver
+from ..patterns.elementwise import apply_ufunc
+from ..patterns.operands import as_array
 from .pencils import transform
-from .steps import Step
+from .steps import Stage
 
 __all__ = [
     "fft",
@@ -57,7 +57,7 @@ def _run(x: DNDarray, calls: Sequence[tuple], norm: Any, out: Any) -> DNDarray:
             raise ValueError(f"Invalid number of FFT data points ({n}) specified.")
         if kind == "rfft" and x.dtype.kind == "c":
             raise TypeError(f"a real transform needs real input, but the dtype is {x.dtype}")
-        steps.append(Step(kind, axis, operator.index(n), _checked_norm(norm)))
+        steps.append(Stage(kind, axis, operator.index(n), _checked_norm(norm)))
         shape[axis] = steps[-1].outputs
     return deliver(transform(x, steps), out) if steps else x
 

@@ -11,15 +11,15 @@ import numpy as np
 from communication import Communicator
 from communication.calls import short_digest
 
-from ..core.array import DNDarray
-from ..core.convert import anchor, as_array
-from ..core.devices import device_name
-from ..core.home import home_of
-from ..core.operation import arguments_differ, operation
-from ..core.pieces import replicated_home, wrap
-from ..core.placing import checked_comm
+from ..backend import device_name
+from ..distarray.array import DNDarray
+from ..distarray.home import home_at
+from ..distarray.operation import arguments_differ, operation
+from ..distarray.pieces import replicated_home, wrap
+from ..distarray.placing import checked_comm
 from ..layout.grid import Grid
 from ..layout.layout import Layout, Shape, split_layout
+from ..patterns.operands import anchor, as_array
 from . import npy
 from .guarding import naming, on_first_rank, opened_by_all
 from .manifest import begin_generation, block_checksums, commit, damaged, discard, read_manifest
@@ -153,7 +153,7 @@ def load_checkpoint(
             where = device_name(described["device"] if device is None else device)
         _verify(file, content["files"][described["file"]], content["block_bytes"], comm)
         with opened_by_all(comm, npy.open_array(file)) as stored:
-            home = home_of(_layout(described, stored.shape, comm.size), comm, where)
+            home = home_at(_layout(described, stored.shape, comm.size), comm, where)
             return read_stored(stored, lambda _: home)
 
     return {name: decode(value, restore, comm) for name, value in content["state"].items()}

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..core.array import DNDarray
+from ..distarray.array import DNDarray
 from ..layout.layout import Shape
 from .tiles import tile_shape
 

@@ -11,12 +11,12 @@ import numpy as np
 
 from communication import Communicator
 
-from ..core.array import DNDarray
-from ..core.home import Home
-from ..core.pieces import checked_dtype, wrap
-from ..core.remap import moved
+from ..distarray.array import DNDarray
+from ..distarray.home import Home
+from ..distarray.pieces import checked_dtype, wrap
 from ..layout.cuts import cuts_of
 from ..layout.layout import Shape, split_layout
+from ..movement.remap import moved
 from .csv_parsing import Dialect, LineError, guess_delimiter, is_header, without_comments
 from .guarding import on_first_rank
 from .reading import selection

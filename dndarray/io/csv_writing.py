@@ -9,10 +9,11 @@ from typing import IO
 import numpy as np
 
 from communication import Communicator
-from communication.buffers import host_copy
 
-from ..core.array import DNDarray
-from ..core.remap import in_rank_order
+from ..backend import download
+from ..distarray.array import DNDarray
+from ..distarray.gates import read_piece
+from ..movement.remap import in_rank_order
 from .dense import copy_bytes
 from .guarding import open_shared, opened_by_all
 from .replacing import replacing
@@ -28,7 +29,7 @@ def _write_rows(text: IO[str], x: DNDarray, delimiter: str, header: Sequence[str
     columns = x.shape[1] if x.ndim == 2 else 1
     step = max(1, tile_bytes() // _BYTES_PER_NUMBER // columns)
     for start in range(0, x.lshape[0], step):
-        rows = host_copy(x._piece[start : start + step]).reshape(-1, columns)
+        rows = download(read_piece(x)[start : start + step], "file").reshape(-1, columns)
         writer.writerows((rows.astype(np.uint8) if x.dtype == bool else rows).tolist())
 
 

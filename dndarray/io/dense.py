@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.aliasing import dense_strides
-from ..core.array import DNDarray
+from ..distarray.aliasing import dense_strides
+from ..distarray.array import DNDarray
 from ..layout.layout import Box, Shape
 from .guarding import open_shared
 from .tiles import page_shape, slivers_units, tile_bytes, tile_shape, tiles_of, whole, write_array

@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..core.array import DNDarray
-from ..core.convert import as_array
-from ..core.operation import operation
-from ..core.placing import DEFAULT, Split, checked_comm, new_home
+from ..distarray.array import DNDarray
+from ..distarray.operation import operation
+from ..distarray.placing import DEFAULT, Split, checked_comm, new_home
+from ..patterns.operands import as_array
 from . import csv_reading, csv_writing, hdf5, netcdf, npy, zarr_store
 from .guarding import naming, opened_by_all
 from .reading import read_stored

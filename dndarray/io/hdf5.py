@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.array import DNDarray
+from ..distarray.array import DNDarray
 from .containers import checked_chunks, checked_name, no_such_array, only_name, write_errors
 from .dense import copy_bytes, write_dense
 from .guarding import library, on_first_rank

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.array import DNDarray
+from ..distarray.array import DNDarray
 from ..layout.layout import Shape
 from .containers import (
     checked_chunks,

@@ -11,7 +11,8 @@ from typing import BinaryIO
 import numpy as np
 from numpy.lib import format as npy_format
 
-from ..core.array import DNDarray
+from ..distarray.array import DNDarray
+from ..distarray.gates import order_of
 from ..layout.layout import Shape
 from .dense import DenseArray, write_dense
 from .guarding import on_first_rank
@@ -54,7 +55,7 @@ def open_array(path: Path) -> Iterator[Stored]:
 
 def write(path: Path, x: DNDarray, sync: bool = False) -> None:
     """Write ``x`` to a new file, in Fortran order if it lies so in memory."""
-    is_fortran = x.ndim > 1 and x._order == tuple(range(x.ndim))[::-1]
+    is_fortran = x.ndim > 1 and order_of(x) == tuple(range(x.ndim))[::-1]
 
     def write_header() -> int:
         header = {"descr": x.dtype.str, "fortran_order": is_fortran, "shape": x.shape}

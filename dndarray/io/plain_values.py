@@ -10,7 +10,7 @@ import numpy as np
 
 from communication import MPI_WORLD, Communicator
 
-from ..core.array import DNDarray
+from ..distarray.array import DNDarray
 from ..random import Generator
 
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from communication.buffers import permuted
-
-from ..core.array import DNDarray
-from ..core.home import Home
-from ..core.pieces import allocate, borrowed, checked_dtype
+from ..distarray.array import DNDarray
+from ..distarray.gates import read_piece
+from ..distarray.home import Home
+from ..distarray.pieces import allocate, borrowed, checked_dtype
 from ..layout.layout import Box, Shape
 from .tiles import read_array
 
@@ -56,10 +55,10 @@ def _fill(x: DNDarray, stored: Stored, picked: list[range | int]) -> None:
     # The view has the file's axes in the file's order, also those that an integer removes.
     kept = iter(range(x.ndim))
     axes = [next(kept) if isinstance(item, range) else None for item in picked]
-    piece = x._piece[(*(None if axis is None else slice(None) for axis in axes), ...)]
+    piece = read_piece(x)[(*(None if axis is None else slice(None) for axis in axes), ...)]
     ranges = [item if isinstance(item, range) else range(item, item + 1) for item in picked]
     if stored.is_fortran:
-        piece = permuted(piece, tuple(range(len(axes)))[::-1])
+        piece = piece.transpose(tuple(range(len(axes)))[::-1])
         axes, ranges = axes[::-1], ranges[::-1]
     turn = tuple(slice(None, None, 1 if chosen.step > 0 else -1) for chosen in ranges)
 

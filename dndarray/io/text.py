@@ -7,11 +7,12 @@ from typing import IO, Any
 
 import numpy as np
 
-from ..core.array import DNDarray
-from ..core.convert import as_array
-from ..core.operation import operation
-from ..core.placing import DEFAULT, Split, checked_comm, new_home
-from ..core.remap import in_rank_order
+from ..distarray.array import DNDarray
+from ..distarray.gates import read_piece
+from ..distarray.operation import operation
+from ..distarray.placing import DEFAULT, Split, checked_comm, new_home
+from ..movement.remap import in_rank_order
+from ..patterns.operands import as_array
 from . import csv_reading, csv_writing
 from .guarding import naming
 
@@ -70,7 +71,7 @@ def savetxt(
     above, below = header * (comm.rank == 0), footer * (comm.rank == comm.size - 1)
 
     def write(text: IO[str]) -> None:
-        np.savetxt(text, rows._host, fmt, delimiter, newline, above, below, comments)
+        np.savetxt(text, read_piece(rows), fmt, delimiter, newline, above, below, comments)
 
     with naming(path):
         csv_writing.write_in_rank_order(path, comm, write)

@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from communication.buffers import device_copy, empty_beside, host_copy
+from communication.buffers import empty_beside
 from communication.settings import settings
 
-from ..core.array import DNDarray
-from ..core.remap import exchange_boxes, fetch
+from ..backend import download
+from ..distarray.array import DNDarray
+from ..distarray.gates import home_of, read_piece
 from ..layout.layout import Box, Layout, Shape
 from ..layout.plan import as_box
+from ..movement.remap import exchange_boxes, fetch
 
 # Reads a box of the global array into host memory, or writes it from there.
 Access = Callable[[Box, np.ndarray], None]
@@ -80,7 +82,7 @@ def _own_tiles(x: DNDarray, unit: Shape) -> Iterator[tuple[Box, Box]]:
     tile = tile_shape(lengths, tile_bytes() // x.itemsize, unit)
     sides = zip(tile, x.lshape, x.shape, strict=True)
     tile = tuple(total if n >= held else n for n, held, total in sides)
-    return tiles_of(x.lslices, tile) if x._home.holds else iter(())
+    return tiles_of(x.lslices, tile) if home_of(x).holds else iter(())
 
 
 def _rounds(x: DNDarray, unit: Shape) -> Iterator[np.ndarray]:
@@ -100,7 +102,7 @@ def write_own(x: DNDarray, unit: Shape, write: Access) -> None:
     """Write this rank's piece, unless another replica does. Local."""
     if x.layout.is_first_replica(x.comm.rank):
         for box, within in _own_tiles(x, unit):
-            write(box, host_copy(x._piece[(*within, ...)]))
+            write(box, download(read_piece(x)[(*within, ...)], "file"))
 
 
 def write_array(x: DNDarray, unit: Shape, write: Access, regroup: bool) -> None:
@@ -113,7 +115,7 @@ def write_array(x: DNDarray, unit: Shape, write: Access, regroup: bool) -> None:
         tile = fetch(x, bounds)
         with x.comm.together():
             if 0 not in tile.shape:
-                write(as_box(bounds[x.comm.rank]), host_copy(tile))
+                write(as_box(bounds[x.comm.rank]), download(tile, "file"))
 
 
 def write_in_turns(
@@ -128,10 +130,10 @@ def write_in_turns(
 
 
 def _read_into(target: np.ndarray, box: Box, read: Access, x: DNDarray) -> None:
-    if x._home.on_torch:
+    if home_of(x).on_torch:
         host = np.empty(target.shape, x.dtype)
         read(box, host)
-        target.copy_(device_copy(host, x.device))  # type: ignore[attr-defined]
+        target[...] = host
     else:
         read(box, target)
 
@@ -141,12 +143,12 @@ def read_array(x: DNDarray, unit: Shape, read: Access) -> None:
     if not (x.size and slivers_units(x.layout, unit)):
         with x.comm.together():
             for box, within in _own_tiles(x, unit):
-                _read_into(x._piece[(*within, ...)], box, read, x)
+                _read_into(read_piece(x)[(*within, ...)], box, read, x)
         return
     for bounds in _rounds(x, unit):
         box = as_box(bounds[x.comm.rank])
         with x.comm.together():
-            tile = empty_beside(x._piece, tuple(side.stop - side.start for side in box))
+            tile = empty_beside(read_piece(x), tuple(side.stop - side.start for side in box))
             if 0 not in tile.shape:
                 _read_into(tile, box, read, x)
-        exchange_boxes(x, [(bounds, tile, x.layout.bounds, x._piece, None)])
+        exchange_boxes(x, [(bounds, tile, x.layout.bounds, read_piece(x), None)])

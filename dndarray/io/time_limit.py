@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..core.operation import arguments_differ, tracked
-from ..core.placing import checked_comm
+from ..distarray.operation import arguments_differ, tracked
+from ..distarray.placing import checked_comm
 
 
 class TimeLimit:

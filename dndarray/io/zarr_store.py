@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.array import DNDarray
+from ..distarray.array import DNDarray
 from .containers import (
     checked_chunks,
     checked_dims,

@@ -14,7 +14,7 @@ from .layout import Box, Layout, Shape
 LOCAL, BCAST, GATHER, ALL_TO_ALL, MESSAGES = "", "Bcast", "Allgatherv", "Alltoallw", "Isend/Irecv"
 
 
-class Route(NamedTuple):
+class Carrier(NamedTuple):
     """The MPI call of a move, and the grid axes that its groups lie along (None: all ranks)."""
 
     call: str
@@ -115,26 +115,26 @@ def _settled_axes(source: Layout, target: Layout) -> set[int]:
 
 
 @lru_cache(maxsize=2048)
-def route(source: Layout, target: Layout) -> Route:
+def carrier(source: Layout, target: Layout) -> Carrier:
     """Return the cheapest call that moves an array between two layouts."""
     grid = source.grid
     if source.is_everywhere or covers(source.bounds, target.bounds):
-        return Route(LOCAL)
+        return Carrier(LOCAL)
     target = target.on(grid)
     if target.grid is not grid:
         if target.is_everywhere:
-            return Route(GATHER if source.holders[..., 0].size > 1 else BCAST)
+            return Carrier(GATHER if source.holders[..., 0].size > 1 else BCAST)
         turned = source.on(target.grid)
-        is_dense = turned.grid is target.grid and route(turned, target).call != MESSAGES
-        return Route(ALL_TO_ALL if is_dense else MESSAGES)
+        is_dense = turned.grid is target.grid and carrier(turned, target).call != MESSAGES
+        return Carrier(ALL_TO_ALL if is_dense else MESSAGES)
     settled = _settled_axes(source, target)
     active = tuple(g for g, n in enumerate(grid.shape) if n > 1 and g not in settled)
     if set(active) <= set(target.replica_axes):
-        return Route(GATHER, active)
+        return Carrier(GATHER, active)
     cutting = [{g: a for a in each.axes for g in each.orders[a]} for each in (source, target)]
     if any(cutting[0][g] != cutting[1].get(g) for g in active):
-        return Route(ALL_TO_ALL, active)
-    return Route(MESSAGES)
+        return Carrier(ALL_TO_ALL, active)
+    return Carrier(MESSAGES)
 
 
 def plan_gather(source: Layout, members: np.ndarray, whole: np.ndarray, replica: int) -> Parts:

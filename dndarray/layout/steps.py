@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .layout import Layout
-from .plan import LOCAL, covers, moved_elements, route, volumes
+from .plan import LOCAL, carrier, covers, moved_elements, volumes
 
 MOVE, PEND, REDUCE_SCATTER, ALLREDUCE = "move", "pend", "Reduce_scatter", "Allreduce"
 
@@ -114,10 +114,10 @@ def step_cost(step: Step) -> tuple[str, np.ndarray, np.ndarray]:
         own, totals = volumes(target.bounds), nothing.copy()
         totals[grid.ranks] = own[grid.ranks].sum(axis=axes, keepdims=True)
         return kind, totals - own, own * (grid.count(axes) - 1)
-    call = LOCAL if kind == PEND else route(source, target).call
+    call = LOCAL if kind == PEND else carrier(source, target).call
     if call == LOCAL:
         return call, nothing, nothing
-    if target.is_everywhere and route(source, target).axes is None:
+    if target.is_everywhere and carrier(source, target).axes is None:
         # Across grids, one replica of each piece sends it to all other ranks.
         sending = [source.is_first_replica(rank) for rank in range(grid.world)]
         own = volumes(source.bounds) * sending

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.array import DNDarray
-from ..core.convert import as_array
-from ..core.operation import tracked
+from ..distarray.array import DNDarray
+from ..distarray.operation import tracked
+from ..patterns.operands import as_array
 
 __all__ = ["arccos", "arcsin", "arctanh", "log", "log2", "log10", "logn", "power", "sqrt"]
 

@@ -7,7 +7,7 @@ from numpy.linalg import LinAlgError
 
 from communication.settings import settings
 
-from ..core.array import DNDarray
+from ..distarray.array import DNDarray
 
 
 def result_dtype(*arrays: DNDarray) -> np.dtype:

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from ..core.array import DNDarray
-from ..core.convert import as_array
-from ..core.operation import operation
-from ..core.pieces import allocate
-from ..core.reduce import NO_VALUE
+from ..distarray.array import DNDarray
+from ..distarray.operation import operation
+from ..distarray.pieces import allocate
 from ..ops.elementwise.choosing import where
+from ..patterns.operands import as_array
+from ..patterns.reduce import NO_VALUE
 from .checks import real_dtype, require_matrices, require_square, result_dtype, working_dtype
 from .dispatch import Part, matrixwise, placed
 from .norms import matrix_norm

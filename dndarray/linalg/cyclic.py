@@ -7,9 +7,10 @@ import numpy as np
 
 from communication import pool
 
-from ..core.array import DNDarray
-from ..core.remap import exchange_boxes
+from ..distarray.array import DNDarray
+from ..distarray.gates import read_piece
 from ..layout.plan import replica_choice
+from ..movement.remap import exchange_boxes
 
 _PADDING = 8  # rows whose distance is a power of two compete for the same cache lines
 
@@ -45,7 +46,7 @@ class Cyclic:
         rows, columns = (n, kept) if axis else (kept, n)
         self.piece = pool.empty((rows, columns + _PADDING), dtype)[:, :columns]
         held, replica = a.layout.bounds, replica_choice(a.layout)
-        source = a._host.astype(dtype, copy=False)
+        source = read_piece(a).astype(dtype, copy=False)
         exchange_boxes(a, [(held, source, boxes, mine, replica) for boxes, mine in self._rounds()])
 
     def _rounds(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -6,10 +6,10 @@ import numpy as np
 
 from communication import pool
 
-from ..core.array import DNDarray
-from ..core.convert import as_array
-from ..core.operation import operation
-from ..core.pieces import wrap
+from ..distarray.array import DNDarray
+from ..distarray.operation import operation
+from ..distarray.pieces import wrap
+from ..patterns.operands import as_array
 from .checks import block_width, require_square, result_dtype, working_dtype
 from .cyclic import Cyclic
 from .dense import adjoint, substitute, subtract_product

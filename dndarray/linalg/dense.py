@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from communication import pool
-from communication.buffers import tensor_view
+from communication.device_buffer import tensor_view
 
 _TILE_ELEMENTS = 2**20
 _SMALLEST_TILE_ROWS = 256

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.array import DNDarray
-from ..core.convert import as_array, result_of
-from ..core.pieces import allocate, wrap
-from ..core.remap import aligned, assign, moved, resolved
-from ..core.views import select
+from ..distarray.array import DNDarray
+from ..distarray.gates import read_piece
+from ..distarray.pieces import allocate, wrap
+from ..distarray.slicing import select
 from ..layout.layout import Layout, Shape, split_layout
+from ..movement.remap import aligned, assign, moved, resolved
+from ..patterns.operands import as_array, result_of
 from .checks import fits_panel, result_dtype
 
 
@@ -103,7 +104,7 @@ def _result_layout(source: Layout, work: Layout | None, part: Part) -> Layout:
 def _locally(
     a: DNDarray, work: Layout, parts: Sequence[Part], kernel: Callable[[np.ndarray], Any]
 ) -> list[DNDarray]:
-    stack, pieces = aligned(a, work)._host, None
+    stack, pieces = read_piece(aligned(a, work)), None
     with agreed(a, work):
         if work.grid.members[a.comm.rank]:
             pieces = kernel(stack) if len(parts) > 1 else (kernel(stack),)
@@ -149,7 +150,7 @@ def matrixwise(
     Both return a tuple if there are several ``parts``.
     """
     if a.layout.is_replicated:
-        pieces = kernel(a._host) if len(parts) > 1 else (kernel(a._host),)
+        pieces = kernel(read_piece(a)) if len(parts) > 1 else (kernel(read_piece(a)),)
         return [result_of(piece, a) for piece in pieces]
     work = _whole_matrices(a, parts)
     return _in_turn(a, parts, algorithm) if work is None else _locally(a, work, parts, kernel)

@@ -7,9 +7,9 @@ from numpy.linalg import LinAlgError
 
 from communication.settings import settings
 
-from ..core.array import DNDarray
-from ..core.convert import as_array
-from ..core.operation import operation
+from ..distarray.array import DNDarray
+from ..distarray.operation import operation
+from ..patterns.operands import as_array
 from .checks import real_dtype, require_square, result_dtype, working_dtype
 from .condensed import normalise, tridiagonalise
 from .dispatch import Part, matrixwise

@@ -7,10 +7,11 @@ from numpy.linalg import LinAlgError
 
 from communication import pool
 
-from ..core.array import DNDarray
-from ..core.pieces import wrap
-from ..core.remap import aligned
+from ..distarray.array import DNDarray
+from ..distarray.gates import read_piece
+from ..distarray.pieces import wrap
 from ..layout.layout import Layout, split_layout
+from ..movement.remap import aligned
 from .checks import block_width, working_dtype
 from .cyclic import Block, Cyclic
 from .dense import pivoted_lu, substitute, subtract_product, swap_rows
@@ -91,7 +92,7 @@ def solution(a: DNDarray, b: DNDarray) -> DNDarray:
     matrix = _dealt(a, dtype)
     is_narrow = b.shape[1] <= max(1, matrix.blocks[0].span.stop // 8)
     layout = split_layout(b.shape, None if is_narrow else 1, a.comm.size)
-    return _solved(matrix, aligned(b, layout)._host.astype(dtype, order="C"), layout)
+    return _solved(matrix, read_piece(aligned(b, layout)).astype(dtype, order="C"), layout)
 
 
 def inverse(a: DNDarray) -> DNDarray:

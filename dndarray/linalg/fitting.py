@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from ..core.array import DNDarray
-from ..core.convert import as_arrays
-from ..core.operation import operation
-from ..core.pieces import wrap
-from ..core.remap import aligned, in_rank_order, moved, replicated
+from ..distarray.array import DNDarray
+from ..distarray.gates import read_piece
+from ..distarray.operation import operation
+from ..distarray.pieces import wrap
 from ..layout.layout import Layout, split_layout
+from ..movement.remap import aligned, in_rank_order, moved, replicated
+from ..patterns.operands import as_arrays
 from .checks import fits_panel, real_dtype, result_dtype, working_dtype
 from .conditioning import reciprocals
 from .dispatch import agreed, is_tall_table, placed, with_matrices
@@ -41,7 +42,7 @@ def _by_columns(a: DNDarray, b: DNDarray, rcond: float) -> Fit:
     """Give every rank all of ``a``, and all of ``b`` or a share of its columns."""
     is_shared = b.layout.is_everywhere or fits_panel(b.size, b.dtype)
     layout = split_layout(b.shape, None if is_shared else 1, a.comm.size)
-    matrix, columns = replicated(a), aligned(b, layout)._host
+    matrix, columns = replicated(a), read_piece(aligned(b, layout))
     with agreed(a, layout):
         x, residuals, rank, values = _whole_fit(matrix, columns, rcond)
     if rank == a.shape[1] < len(a):
@@ -150,7 +151,7 @@ def _check_points(x: DNDarray, y: DNDarray, deg: Any, w: DNDarray | None) -> Non
 def _powers(x: DNDarray, order: int) -> DNDarray:
     """Return the Vandermonde matrix, with its rows where the points are."""
     x = x if x.split is None else in_rank_order(x, 0)
-    return wrap(np.vander(x._host, order), x.layout.projected((0, None), (len(x), order)), x)
+    return wrap(np.vander(read_piece(x), order), x.layout.projected((0, None), (len(x), order)), x)
 
 
 @operation

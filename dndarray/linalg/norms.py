@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..core.array import DNDarray
-from ..core.convert import as_array
-from ..core.elementwise import apply_ufunc
-from ..core.operation import operation
-from ..core.reduce import NO_VALUE, Axes, reduce_ufunc
-from ..core.reshape import reshaped
+from ..distarray.array import DNDarray
+from ..distarray.operation import operation
+from ..movement.reshape import reshaped
 from ..ops.products.lengths import euclidean, real_dtype
 from ..ops.shapes.axes import moveaxis
+from ..patterns.elementwise import apply_ufunc
+from ..patterns.operands import as_array
+from ..patterns.reduce import NO_VALUE, Axes, reduce_ufunc
 from .svd import svdvals
 
 __all__ = ["matrix_norm", "norm", "vector_norm"]

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.array import DNDarray
-from ..core.convert import as_array
-from ..core.operation import operation
-from ..core.pieces import wrap
-from ..core.remap import assign, moved
+from ..distarray.array import DNDarray
+from ..distarray.operation import operation
+from ..distarray.pieces import wrap
 from ..layout.layout import Shape
+from ..movement.remap import assign, moved
+from ..patterns.operands import as_array
 from .checks import largest_block, require_matrices, result_dtype, working_dtype
 from .dispatch import Part, matrixwise
 from .reflectors import triangularise

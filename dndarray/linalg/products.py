@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core import kernels
-from ..core.array import DNDarray
-from ..core.convert import as_array, as_arrays
-from ..core.operation import may_defer, operation
-from ..core.pieces import allocate, writing
+from ..backend import kernels
+from ..distarray.array import DNDarray
+from ..distarray.gates import read_piece, writing
+from ..distarray.operation import may_defer, operation
+from ..distarray.pieces import allocate
 from ..ops.products import dots, tracing, vectors
 from ..ops.products.labels import Tensor
 from ..ops.products.matrices import matmul
@@ -20,6 +20,7 @@ from ..ops.products.outer import outer as flat_outer
 from ..ops.products.vectors import vecdot
 from ..ops.shapes import diagonals
 from ..ops.shapes.axes import matrix_transpose
+from ..patterns.operands import as_array, as_arrays
 from .solve import inv
 
 __all__ = [
@@ -76,7 +77,7 @@ def tensordot(x1: Any, x2: Any, /, *, axes: Any = 2) -> DNDarray:
 
 def _identity_like(a: DNDarray) -> DNDarray:
     result = allocate(a.layout, a.dtype, a)
-    kernels.fill(result._piece, 0)
+    kernels.fill(read_piece(result), 0)
     rows, columns = result.lslices[-2:]
     shared = np.arange(max(rows.start, columns.start), min(rows.stop, columns.stop))
     with writing(result) as piece:

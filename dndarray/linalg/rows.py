@@ -4,10 +4,11 @@ import numpy as np
 
 from communication import pool
 
-from ..core.array import DNDarray
-from ..core.pieces import wrap
-from ..core.remap import aligned
+from ..distarray.array import DNDarray
+from ..distarray.gates import read_piece
+from ..distarray.pieces import wrap
 from ..layout.layout import Layout, split_layout
+from ..movement.remap import aligned
 
 
 class Rows:
@@ -37,7 +38,7 @@ class Rows:
 
     def piece_of(self, x: DNDarray) -> np.ndarray:
         """Return this rank's rows of ``x``, to read."""
-        return aligned(x, self.layout(x.shape[1]))._host
+        return read_piece(aligned(x, self.layout(x.shape[1])))
 
     def copy_of(self, x: DNDarray, dtype: np.dtype) -> np.ndarray:
         """Return this rank's rows of ``x`` in new memory."""

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from ..core.array import DNDarray
-from ..core.convert import as_array, as_arrays, result_of
-from ..core.operation import operation
-from ..core.pieces import allocate, build
-from ..core.remap import aligned, assign
+from ..distarray.array import DNDarray
+from ..distarray.gates import read_piece
+from ..distarray.operation import operation
+from ..distarray.pieces import allocate, build
 from ..layout.broadcasting import needed, stretched
 from ..layout.layout import Layout, Shape, split_layout
+from ..movement.remap import aligned, assign
+from ..patterns.operands import as_array, as_arrays, result_of
 from . import elimination
 from .checks import fits_panel, real_dtype, require_square, result_dtype
 from .dispatch import Part, agreed, by_batch, is_about_a_share, matrix_at, matrixwise, placed
@@ -59,7 +60,10 @@ def _solve_stacks(a: DNDarray, b: DNDarray, shape: Shape) -> DNDarray:
     if not final.size:
         return allocate(final, dtype, a)
     if (work := _whole_systems(a, final, dtype)) is not None:
-        pieces = aligned(a, _for_matrices(work, a))._host, aligned(b, needed(work, b.shape))._host
+        pieces = (
+            read_piece(aligned(a, _for_matrices(work, a))),
+            read_piece(aligned(b, needed(work, b.shape))),
+        )
         with agreed(a, work):
             x = build(work, dtype, a, lambda: np.linalg.solve(*pieces))
         return placed(x, final, dtype, a)
@@ -83,7 +87,7 @@ def solve(a: Any, b: Any) -> DNDarray:
     a, b = as_arrays(a, b)
     n = require_square(a)
     if a.layout.is_replicated and b.layout.is_replicated:
-        return result_of(np.linalg.solve(a._host, b._host), a)
+        return result_of(np.linalg.solve(read_piece(a), read_piece(b)), a)
     result_dtype(a, b)
     if b.shape[-2:][:1] != (n,):
         raise ValueError(

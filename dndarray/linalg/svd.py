@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from ..core.array import DNDarray
-from ..core.convert import as_array
-from ..core.operation import operation
-from ..core.remap import aligned, moved
+from ..distarray.array import DNDarray
+from ..distarray.gates import read_piece
+from ..distarray.operation import operation
 from ..layout.layout import split_layout
+from ..movement.remap import aligned, moved
+from ..patterns.operands import as_array
 from .checks import real_dtype, require_matrices, require_square, result_dtype, working_dtype
 from .condensed import bidiagonalise, normalise
 from .dispatch import Part, matrixwise
@@ -93,7 +94,7 @@ def _tall(a: DNDarray, full: bool, vectors: bool) -> Any:
     if not vectors:
         return factors
     u = rows.identity(m if full else n, dtype)
-    u[: rows.before(n), :n] = aligned(factors.U, r.layout)._host
+    u[: rows.before(n), :n] = read_piece(aligned(factors.U, r.layout))
     return rows.array(q.apply(u)), *factors[1:]
 
 

@@ -13,10 +13,11 @@ import numpy as np
 from communication import pool
 from communication.settings import settings
 
-from ..core.array import DNDarray
-from ..core.pieces import wrap
-from ..core.remap import aligned, replicated
+from ..distarray.array import DNDarray
+from ..distarray.gates import read_piece
+from ..distarray.pieces import wrap
 from ..layout.layout import Layout
+from ..movement.remap import aligned, replicated
 from .dense import triangular_factor
 
 _CACHED_ELEMENTS = 2**17
@@ -81,10 +82,10 @@ def compress(
     if np.count_nonzero(heights) <= group:
         return Compressed(replicated(stack), lambda y: own.expand(y[stack.lslices[0]]))
     merged = _merged(stacked, group)
-    inner = compress(aligned(stack, merged)._host, merged, like, dtype, expands)
+    inner = compress(read_piece(aligned(stack, merged)), merged, like, dtype, expands)
 
     def expand(y: np.ndarray) -> np.ndarray:
         held, wanted = (each.resized(1, y.shape[1]) for each in (merged, stacked))
-        return own.expand(aligned(wrap(inner.expand(y), held, like), wanted)._host)
+        return own.expand(read_piece(aligned(wrap(inner.expand(y), held, like), wanted)))
 
     return Compressed(inner.small, expand)

@@ -10,16 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from ..core.array import DNDarray
-from ..core.convert import as_array
-from ..core.home import Home
-from ..core.operation import tracked
-from ..core.pieces import beside, wrap
-from ..core.placing import checked_shape
-from ..core.remap import aligned, moved, replicated
-from ..core.reshape import reshaped
-from ..core.views import broadcast_view
+from ..distarray.array import DNDarray
+from ..distarray.gates import read_piece
+from ..distarray.home import Home
+from ..distarray.operation import tracked
+from ..distarray.pieces import beside, wrap
+from ..distarray.placing import checked_shape
 from ..layout.layout import Layout, split_layout
+from ..movement.broadcasting import broadcast_view
+from ..movement.remap import aligned, moved, replicated
+from ..movement.reshape import reshaped
+from ..patterns.operands import as_array
 from .continuous import Continuous
 from .parameters import home_beside, request
 
@@ -42,11 +43,11 @@ def _along_run(value: Any, home: Home) -> np.ndarray:
     """Return a parameter for each element of this rank's run."""
     run, x = beside(home, _in_whole_blocks(home)), as_array(value)
     if x.layout.is_replicated:
-        whole = np.broadcast_to(x._host, home.layout.shape)
-        return whole.flat[run.box[0]] if x.ndim else np.broadcast_to(x._host, run.lshape)
-    return aligned(
-        reshaped(broadcast_view(x, home.layout.shape), run.layout.shape), run.layout
-    )._host
+        whole = np.broadcast_to(read_piece(x), home.layout.shape)
+        return whole.flat[run.box[0]] if x.ndim else np.broadcast_to(read_piece(x), run.lshape)
+    return read_piece(
+        aligned(reshaped(broadcast_view(x, home.layout.shape), run.layout.shape), run.layout)
+    )
 
 
 def _drawn(source: np.random.Generator, home: Home, sample: Sampler) -> DNDarray:

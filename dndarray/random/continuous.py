@@ -8,10 +8,10 @@ import torch
 
 from communication import Communicator
 
-from ..core.array import DNDarray
-from ..core.operation import operation
-from ..core.pieces import wrap
-from ..core.remap import deliver
+from ..distarray.array import DNDarray
+from ..distarray.operation import operation
+from ..distarray.pieces import wrap
+from ..movement.remap import deliver
 from .parameters import home_beside, request
 from .stream import DOUBLE, draw
 

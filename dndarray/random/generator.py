@@ -8,14 +8,15 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from communication.calls import short_digest
 
-from ..core.array import DNDarray
-from ..core.convert import as_array
-from ..core.operation import operation
-from ..core.pieces import beside, wrap
-from ..core.placing import DEFAULT, checked_comm
-from ..core.remap import assign, deliver, moved
+from ..distarray.array import DNDarray
+from ..distarray.gates import home_of
+from ..distarray.operation import operation
+from ..distarray.pieces import beside, wrap
+from ..distarray.placing import DEFAULT, checked_comm
 from ..layout.layout import split_layout
+from ..movement.remap import assign, deliver, moved
 from ..ops.indexing.taking import take, take_along_axis
+from ..patterns.operands import as_array
 from .blockwise import Blockwise
 from .integers import bounded
 from .parameters import home_beside, request
@@ -120,7 +121,7 @@ class Generator(Blockwise):
             return distinct_positions(self._source, home.layout.size, home)
         axis = normalize_axis_index(axis, items.ndim)
         if type(x) is DNDarray and placing.get("split", DEFAULT) is DEFAULT:
-            home = items._home
+            home = home_of(items)
         else:
             home = home_beside(items.shape, [x], **placing)
         along = beside(home, home.layout.projected([axis]))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.home import Home
+from ..distarray.home import Home
 from .leaping import high_product
 from .stream import WORD, draw
 

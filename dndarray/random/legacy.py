@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..core.array import DNDarray
+from ..distarray.array import DNDarray
 from .generator import default_rng
 
 # Seeded at import, which all ranks take part in, so that no later call has to communicate.

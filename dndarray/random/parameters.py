@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.array import DNDarray
-from ..core.convert import WEAK_SCALARS, as_array
-from ..core.home import Home
-from ..core.pieces import allocate, replicated_home
-from ..core.placing import DEFAULT, Split, checked_shape, new_home
-from ..core.remap import aligned
+from ..distarray.adopt import WEAK_SCALARS
+from ..distarray.array import DNDarray
+from ..distarray.gates import read_piece
+from ..distarray.home import Home
+from ..distarray.pieces import allocate, replicated_home
+from ..distarray.placing import DEFAULT, Split, checked_shape, new_home
 from ..layout.broadcasting import needed
+from ..movement.remap import aligned
+from ..patterns.operands import as_array
 
 _referee = np.random.default_rng(0)  # only its complaints are used
 
@@ -64,7 +66,7 @@ def _own_part(value: Any, home: Home, like: DNDarray) -> Any:
     if type(value) is not DNDarray:
         return value
     if value.layout.is_replicated:
-        value = as_array(value._host, like)
+        value = as_array(read_piece(value), like)
     elif value.comm is not home.comm:
         raise ValueError("the parameters of a draw are split over different communicators")
-    return aligned(value, needed(home.layout, value.shape))._host
+    return read_piece(aligned(value, needed(home.layout, value.shape)))

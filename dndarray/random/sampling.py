@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ..core.array import DNDarray
-from ..core.convert import as_array
-from ..core.elementwise import map_elements
-from ..core.home import Home
-from ..core.pieces import allocate, beside, wrap
-from ..core.remap import moved
+from ..distarray.array import DNDarray
+from ..distarray.home import Home
+from ..distarray.pieces import allocate, beside, wrap
 from ..layout.layout import split_layout
+from ..movement.remap import moved
 from ..ops.order.searching import searchsorted
+from ..patterns.elementwise import map_elements
+from ..patterns.operands import as_array
 from .integers import bounded, permuted_places
 from .stream import DOUBLE, draw
 

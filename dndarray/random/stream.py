@@ -11,7 +11,7 @@ import numpy as np
 
 from communication import pool
 
-from ..core.home import Home
+from ..distarray.home import Home
 from .leaping import leaping_words
 
 WORD, DOUBLE, SINGLE = np.dtype(np.uint64), np.dtype(np.float64), np.dtype(np.float32)

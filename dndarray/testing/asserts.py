@@ -8,10 +8,12 @@ import numpy as np
 
 from communication.disagreement import name_ranks
 
-from ..core.array import DNDarray
-from ..core.convert import WEAK_SCALARS, as_array, host_array
-from ..core.operation import arguments_differ, tracked
-from ..core.remap import aligned
+from ..distarray.adopt import WEAK_SCALARS, host_array
+from ..distarray.array import DNDarray
+from ..distarray.gates import read_piece
+from ..distarray.operation import arguments_differ, tracked
+from ..movement.remap import aligned
+from ..patterns.operands import as_array
 
 Comparison = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -27,8 +29,8 @@ class _Finding(NamedTuple):
 
 
 def _description_fault(x: DNDarray, expected: Any, check_dtype: bool) -> str | None:
-    if tuple(x._piece.shape) != x.lshape:
-        return f"the piece has shape {tuple(x._piece.shape)}, but the layout says {x.lshape}"
+    if tuple(read_piece(x).shape) != x.lshape:
+        return f"the piece has shape {tuple(read_piece(x).shape)}, but the layout says {x.lshape}"
     if type(expected) in WEAK_SCALARS:
         return None
     if x.shape != expected.shape:
@@ -39,7 +41,7 @@ def _description_fault(x: DNDarray, expected: Any, check_dtype: bool) -> str | N
 
 
 def _inspect(x: DNDarray, wanted: Any, matches: Comparison) -> _Finding:
-    piece = x._host
+    piece = read_piece(x)
     has_replicas = x.layout.holders.shape[-1] > 1
     checksum = (
         hashlib.blake2b(np.ascontiguousarray(piece).data).digest()
@@ -86,7 +88,7 @@ def _look(x: DNDarray, expected: Any, matches: Comparison, check_dtype: bool) ->
         if fault := _description_fault(x, expected, check_dtype):
             return _Finding(fault)
         if type(expected) is DNDarray:
-            return _inspect(x, expected._host, matches)
+            return _inspect(x, read_piece(expected), matches)
         return _inspect(
             x, expected if type(expected) in WEAK_SCALARS else expected[(*x.lslices, ...)], matches
         )

@@ -13,7 +13,7 @@ import dndarray as dnd
 from communication import pool
 from communication.disagreement import name_ranks
 from communication.settings import settings
-from dndarray.core.operation import tracked
+from dndarray.distarray.operation import tracked
 from dndarray.testing import assert_array_equal
 
 RANK, SIZE = WORLD.rank, WORLD.size

@@ -8,6 +8,7 @@ import torch
 from launching import ROOT
 
 from communication import library, pool, staging
+from communication.device_buffer import DeviceBuffer
 from communication.node import share_of_cores
 from communication.settings import Settings, parse_settings, settings
 
@@ -96,7 +97,12 @@ def test_the_loaded_library_is_asked_unless_a_setting_overrides_it(monkeypatch):
 )
 def test_device_memory_reaches_only_an_aware_library(monkeypatch, aware, on_host, device):
     monkeypatch.setattr(settings, "cuda_aware", aware)
-    assert staging.wire_buffer(torch.empty(3, device="meta"), 5, on_host).device.type == device
+    assert (
+        staging.wire_buffer(
+            DeviceBuffer.of(torch.empty(3, device="meta")), 5, on_host
+        ).raw.device.type
+        == device
+    )
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

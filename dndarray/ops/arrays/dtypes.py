@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.operation import operation
+from ...distarray.array import DNDarray
+from ...distarray.operation import operation
 
 _FROM_NUMPY = """
     bool bool_ int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64

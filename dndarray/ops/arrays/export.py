@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from communication.arguments import checked_rank
-from communication.buffers import host_copy
 
-from ...core.array import DNDarray
-from ...core.convert import as_array
-from ...core.operation import operation, operations, tracked
-from ...core.remap import gathered_on, moved, replicated
-from ...core.reshape import reshaped
+from ...backend import download
+from ...distarray.array import DNDarray
+from ...distarray.gates import home_of, read_piece
+from ...distarray.operation import operation, operations, tracked
 from ...layout.layout import split_layout
+from ...movement.remap import gathered_on, moved, replicated
+from ...movement.reshape import reshaped
+from ...patterns.operands import as_array
 
 
 @operation
@@ -24,17 +25,17 @@ def numpy(x: DNDarray, root: int | None = None) -> np.ndarray | None:
     """
     x = as_array(x)
     if root is None:
-        return moved(x, split_layout(x.shape, None, x.comm.size))._host
+        return read_piece(moved(x, split_layout(x.shape, None, x.comm.size)))
     whole = gathered_on(x, checked_rank(root, x.comm.size, "root"))
-    return None if whole is None else host_copy(whole)
+    return None if whole is None else download(whole, "export")
 
 
 def asarray(x: DNDarray, dtype: Any, copy: bool | None) -> np.ndarray:
     """Serve ``numpy.asarray``, which gathers."""
     if copy is False:
-        if not x.layout.is_replicated or x._home.on_torch:
+        if not x.layout.is_replicated or home_of(x).on_torch:
             raise ValueError("Unable to avoid copy: the array is not whole in this rank's memory")
-        return np.asarray(x._host, dtype, copy=False)
+        return np.asarray(read_piece(x), dtype, copy=False)
     return np.asarray(numpy(x), dtype)
 
 
@@ -55,7 +56,7 @@ def item(x: DNDarray, *index: Any) -> Any:
     if isinstance(position, tuple) and not position:
         if x.size != 1:
             raise ValueError("can only convert an array of size 1 to a Python scalar")
-        return (reshaped(x, ()) if x.ndim else x)._host.item()
+        return read_piece(reshaped(x, ()) if x.ndim else x).item()
     if not isinstance(position, tuple):
         position = operator.index(position)
         if not -x.size <= position < x.size:
@@ -63,4 +64,4 @@ def item(x: DNDarray, *index: Any) -> Any:
         position = np.unravel_index(position % x.size, x.shape) if x.ndim else ()
     if len(position) != x.ndim:
         raise ValueError("incorrect number of indices for array")
-    return x[tuple(map(operator.index, position))]._host.item()
+    return read_piece(x[tuple(map(operator.index, position))]).item()

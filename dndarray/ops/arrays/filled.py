@@ -4,16 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from ...core import kernels
-from ...core.aliasing import Order
-from ...core.array import DNDarray
-from ...core.convert import WEAK_SCALARS, as_array
-from ...core.devices import device_name
-from ...core.home import home_of
-from ...core.operation import operation
-from ...core.pieces import allocate, checked_dtype
-from ...core.placing import DEFAULT, Split, checked_order, checked_shape, new_home
+from ...backend import device_name, kernels
+from ...distarray.adopt import WEAK_SCALARS
+from ...distarray.aliasing import Order
+from ...distarray.array import DNDarray
+from ...distarray.gates import order_of, read_piece
+from ...distarray.home import home_at
+from ...distarray.operation import operation
+from ...distarray.pieces import allocate, checked_dtype
+from ...distarray.placing import DEFAULT, Split, checked_order, checked_shape, new_home
 from ...layout.layout import Layout, Shape
+from ...patterns.operands import as_array
 from .inspection import isfortran
 
 __all__ = ["empty", "empty_like", "full", "full_like", "ones", "ones_like", "zeros", "zeros_like"]
@@ -21,7 +22,7 @@ __all__ = ["empty", "empty_like", "full", "full_like", "ones", "ones_like", "zer
 
 def _filled(x: DNDarray, value: Any) -> DNDarray:
     if type(value) in WEAK_SCALARS:
-        kernels.fill(x._piece, np.full((), value, x.dtype))
+        kernels.fill(read_piece(x), np.full((), value, x.dtype))
     else:
         x[...] = as_array(value, x)
     return x
@@ -99,7 +100,7 @@ def full(
 def order_like(x: DNDarray, order: str | None, ndim: int) -> Order | None:
     """Return the memory order that "C", "F", "A" or "K" means for an array made from ``x``."""
     if order in (None, "K", "k"):
-        return x._order if ndim == x.ndim else None
+        return order_of(x) if ndim == x.ndim else None
     if order in ("A", "a"):
         order = "F" if isfortran(x) else "C"
     return checked_order(order, ndim)
@@ -132,7 +133,7 @@ def empty_like(
     shape = x.shape if shape is None else checked_shape(shape)
     device = x.device if device is None else device_name(device)
     if split is DEFAULT and comm is None and type(prototype) is DNDarray and shape:
-        home = home_of(_stretched_to(x.layout.resolved(), shape), x.comm, device)
+        home = home_at(_stretched_to(x.layout.resolved(), shape), x.comm, device)
     else:
         home = new_home(shape, split, device, x.comm if comm is None else comm)
     dtype = x.dtype if dtype is None else checked_dtype(dtype)

@@ -8,22 +8,29 @@ import numpy as np
 import torch
 
 from communication import Communicator
-from communication.buffers import Buffer, dtype_of, is_dense, permuted
+from communication.buffers import Buffer, is_dense
 from communication.calls import user_line
 
-from ...core import kernels
-from ...core.adopt import copied, device_of, local_data, shared
-from ...core.aliasing import Order
-from ...core.array import DNDarray
-from ...core.convert import as_array, holds_arrays
-from ...core.devices import device_name
-from ...core.home import Home, home_of
-from ...core.operation import arguments_differ, operation
-from ...core.pieces import allocate, checked_dtype
-from ...core.placing import DEFAULT, Split, checked_comm, checked_order, checked_split, new_home
-from ...core.remap import moved
+from ...backend import device_name, kernels
+from ...distarray.adopt import copied, device_of, local_data, shared
+from ...distarray.aliasing import Order
+from ...distarray.array import DNDarray
+from ...distarray.gates import order_of, read_piece
+from ...distarray.home import Home, home_at
+from ...distarray.operation import arguments_differ, operation
+from ...distarray.pieces import allocate, checked_dtype
+from ...distarray.placing import (
+    DEFAULT,
+    Split,
+    checked_comm,
+    checked_order,
+    checked_split,
+    new_home,
+)
 from ...layout.cuts import cuts_of
 from ...layout.layout import Shape, split_layout
+from ...movement.remap import moved
+from ...patterns.operands import as_array, holds_arrays
 from .filled import order_like
 
 __all__ = [
@@ -48,9 +55,9 @@ def _has_order(x: DNDarray, order: str | None) -> bool:
 
 def _converted(x: DNDarray, dtype: np.dtype, order: Order | None, device: str) -> DNDarray:
     if device != x.device:
-        return copied(kernels.cast(x._piece, dtype), home_of(x.layout, x.comm, device), order)
+        return copied(kernels.cast(read_piece(x), dtype), home_at(x.layout, x.comm, device), order)
     result = allocate(x.layout, dtype, x, order)
-    kernels.write(result._piece, x._piece)
+    kernels.write(read_piece(result), read_piece(x))
     return result
 
 
@@ -69,7 +76,7 @@ def astype(
     x, dtype = as_array(x), checked_dtype(dtype)
     if casting == "same_value":
         with nullcontext() if x.layout.is_everywhere else x.comm.together():
-            x._host.astype(dtype, casting=casting)
+            read_piece(x).astype(dtype, casting=casting)
     elif casting != "unsafe":
         np.empty(0, x.dtype).astype(dtype, casting=casting)  # raises NumPy's error
     device = x.device if device is None else device_name(device)
@@ -96,7 +103,7 @@ def _placed(x: DNDarray, split: Split, comm: Any) -> DNDarray:
         if not x.layout.is_replicated:
             raise ValueError("a split array cannot change its communicator; resplit(None) it first")
         home = new_home(x.shape, None if split is DEFAULT else split, x.device, comm)
-        return copied(x._piece[(*home.box, ...)], home, x._order)
+        return copied(read_piece(x)[(*home.box, ...)], home, order_of(x))
     if split is DEFAULT or (axis := checked_split(split, x.ndim)) == x.split:
         return x
     return moved(x, split_layout(x.shape, axis, x.comm.size))
@@ -119,13 +126,13 @@ def _check_fit(shapes: Sequence[Shape], dtypes: Sequence[np.dtype], axis: int) -
 
 def _joined_home(piece: Buffer, is_split: int, device: Any, comm: Communicator) -> Home:
     """Return the home of the array of the ranks' own pieces, if they fit together."""
-    shapes, dtypes = zip(*comm.allgather((tuple(piece.shape), dtype_of(piece))), strict=True)
+    shapes, dtypes = zip(*comm.allgather((tuple(piece.shape), piece.dtype)), strict=True)
     axis = checked_split(is_split, len(shapes[0]))
     assert axis is not None
     _check_fit(shapes, dtypes, axis)
     cuts = cuts_of(shape[axis] for shape in shapes)
     layout = split_layout(shapes[0], axis, comm.size).with_cuts(axis, cuts)
-    return home_of(layout, comm, device_of(piece) if device is None else device_name(device))
+    return home_at(layout, comm, device_of(piece) if device is None else device_name(device))
 
 
 def _joined(
@@ -146,7 +153,7 @@ def _joined(
 def _is_view_of(data: Buffer, value: Any) -> bool:
     """Return whether converting ``value`` to ``data`` took no copy."""
     if isinstance(value, torch.Tensor):
-        return dtype_of(data) == dtype_of(value)
+        return data.dtype == value.dtype
     return not data.size or np.may_share_memory(data, np.asarray(value, copy=False))
 
 
@@ -160,7 +167,7 @@ def _cut_out(
     data = _with_ndim(value if is_lazy else local_data(value, dtype), ndmin)
     home = new_home(data.shape, split, device_of(data) if device is None else device, comm)
     piece = data[(*home.box, ...)]
-    is_c, is_f = is_dense(data), is_dense(permuted(data, tuple(reversed(range(data.ndim)))))
+    is_c, is_f = is_dense(data), is_dense(data.transpose(tuple(reversed(range(data.ndim)))))
     if copy is False:
         fits = {"C": is_c, "F": is_f}.get(order or "K", True) and device_of(data) == home.device
         if not (fits and _is_view_of(data, value)):

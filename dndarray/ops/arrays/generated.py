@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.elementwise import map_elements
-from ...core.operation import operation
-from ...core.pieces import writing
+from ...distarray.array import DNDarray
+from ...distarray.gates import writing
+from ...distarray.operation import operation
+from ...patterns.elementwise import map_elements
 from .filled import empty, ones
 from .ranges import arange
 

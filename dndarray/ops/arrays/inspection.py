@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...core.array import DNDarray
-from ...core.devices import device_name
+from ...backend import device_name
+from ...distarray.array import DNDarray
 
 __all__ = ["__array_api_version__", "__array_namespace_info__", "isfortran", "isscalar", "iterable"]
 

@@ -6,14 +6,14 @@ import numpy as np
 import torch
 
 from communication import MPI_WORLD, Communicator
-from communication.buffers import host_copy
 
-from ...core.adopt import copied
-from ...core.aliasing import Order
-from ...core.array import DNDarray
-from ...core.devices import device_name
-from ...core.home import home_of
-from ...core.operation import operation, operations
+from ...backend import device_name, download
+from ...distarray.adopt import copied
+from ...distarray.aliasing import Order
+from ...distarray.array import DNDarray
+from ...distarray.gates import order_of, read_piece
+from ...distarray.home import home_at
+from ...distarray.operation import operation, operations
 from ...layout.layout import Layout
 from .from_data import array, asarray
 
@@ -71,7 +71,7 @@ def _restore_piece(
             f"{comm.rank} of {comm.size} cannot load it. To keep a whole array, use "
             "dndarray.save_checkpoint, or pickle x.resplit(None)"
         )
-    return copied(piece, home_of(layout, comm, device_name(device)), order)
+    return copied(piece, home_at(layout, comm, device_name(device)), order)
 
 
 def pickled(x: DNDarray) -> tuple:
@@ -81,11 +81,11 @@ def pickled(x: DNDarray) -> tuple:
     of the same size, where the pieces form the array again.
     """
     x._check_readable()
-    piece, device = host_copy(x._piece), x.device.partition(":")[0]
+    piece, device = download(read_piece(x), "export"), x.device.partition(":")[0]
     if x.layout.is_everywhere and not x.layout.partial:
         keeps_split = isinstance(x.split, int) and x.comm is MPI_WORLD
         return _restore_whole, (piece, x.split if keeps_split else None, device)
-    return _restore_piece, (piece, x.layout, x._order, x.comm, x.comm.rank, device)
+    return _restore_piece, (piece, x.layout, order_of(x), x.comm, x.comm.rank, device)
 
 
 operations["pickled"] = pickled

@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 import torch
 
-from communication.buffers import TORCH_DTYPES, Buffer, dtype_of, empty_beside
+from communication.buffers import Buffer, empty_beside
+from communication.dtypes import TORCH_DTYPES
 
-from ...core.array import DNDarray
-from ...core.convert import anchor, as_array
-from ...core.operation import operation
-from ...core.pieces import beside, checked_dtype, wrap
-from ...core.reduce import NO_VALUE
-from ...core.remap import moved
-from ...core.views import detached, view_of
+from ...distarray.array import DNDarray
+from ...distarray.gates import home_of, read_piece, strides_of
+from ...distarray.operation import operation
+from ...distarray.pieces import beside, checked_dtype, wrap
+from ...distarray.views import detached, view_of
 from ...layout.layout import Layout
+from ...movement.remap import moved
+from ...patterns.operands import anchor, as_array
+from ...patterns.reduce import NO_VALUE
 from .from_data import copy
 
 __all__ = ["may_share_memory", "shares_memory"]
@@ -24,7 +26,7 @@ __all__ = ["may_share_memory", "shares_memory"]
 
 def _reinterpreted(x: DNDarray, dtype: np.dtype, layout: Layout) -> Buffer:
     """Return the piece as ``dtype``; unless the item sizes are equal, its last axis is dense."""
-    piece, lshape = x._piece, beside(x, layout).lshape
+    piece, lshape = read_piece(x), beside(x, layout).lshape
     if 0 in lshape:
         return empty_beside(piece, lshape, dtype)
     if isinstance(piece, np.ndarray):
@@ -40,7 +42,7 @@ def _check_resizable(x: DNDarray, dtype: np.dtype) -> None:
         raise ValueError(
             "Changing the dtype of a 0d array is only supported if the itemsize is unchanged"
         )
-    if x.size and x.shape[-1] > 1 and x._strides is not None and x._strides[-1] != 1:
+    if x.size and x.shape[-1] > 1 and strides_of(x) is not None and strides_of(x)[-1] != 1:
         raise ValueError(
             "To change to a dtype of a different size, the last axis must be contiguous"
         )
@@ -51,12 +53,12 @@ def _check_resizable(x: DNDarray, dtype: np.dtype) -> None:
 
 
 def _resized_view(x: DNDarray, dtype: np.dtype) -> DNDarray:
-    old, new, last, strides = x.itemsize, dtype.itemsize, x.ndim - 1, x._strides
+    old, new, last, strides = x.itemsize, dtype.itemsize, x.ndim - 1, strides_of(x)
     cuts = x.layout.cuts[last]
     layout = x.layout.with_cuts(last, [cut * old // new for cut in cuts])
     source = x.layout.with_cuts(last, [cut * new // old for cut in layout.cuts[last]])
     # Wider items must not straddle two ranks, and torch wants them aligned in their storage.
-    is_packed = x._view is None or (x.flags.c_contiguous and not x._home.on_torch)
+    is_packed = x._view is None or (x.flags.c_contiguous and not home_of(x).on_torch)
     if strides is not None and (new < old or (source is x.layout and is_packed)):
         strides = (*(step * old // new for step in strides[:-1]), 1)
         return view_of(x, _reinterpreted(x, dtype, layout), layout, strides)
@@ -76,14 +78,14 @@ def view(x: DNDarray, dtype: Any = NO_VALUE) -> DNDarray:
     if dtype != checked_dtype(dtype):
         raise TypeError(f"cannot view an array as {dtype}, which is not in native byte order")
     if dtype.itemsize == x.itemsize:
-        return view_of(x, _reinterpreted(x, dtype, x.layout), x.layout, x._strides)
+        return view_of(x, _reinterpreted(x, dtype, x.layout), x.layout, strides_of(x))
     _check_resizable(x, dtype)
     return _resized_view(x, dtype)
 
 
 def _addresses(value: Any) -> Any:
     """Return a NumPy array on the addresses of this rank's data, which must never be read."""
-    piece = value._piece if isinstance(value, DNDarray) else value
+    piece = read_piece(value) if isinstance(value, DNDarray) else value
     if not isinstance(piece, torch.Tensor):
         return piece
     if not piece.numel():
@@ -91,7 +93,7 @@ def _addresses(value: Any) -> Any:
     interface = {
         "version": 3,
         "data": (piece.data_ptr(), True),
-        "typestr": dtype_of(piece).str,
+        "typestr": piece.dtype.str,
         "shape": tuple(piece.shape),
         "strides": tuple(step * piece.itemsize for step in piece.stride()),
     }

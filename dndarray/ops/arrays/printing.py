@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.convert import as_array
-from ...core.operation import operation, operations
-from ...core.pieces import build
-from ...core.remap import replicated
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece
+from ...distarray.operation import operation, operations
+from ...distarray.pieces import build
+from ...movement.remap import replicated
+from ...patterns.operands import as_array
 
 __all__ = ["array2string", "array_str", "get_printoptions", "printoptions", "set_printoptions"]
 
@@ -23,7 +24,7 @@ def _corners(x: DNDarray, edge: int) -> DNDarray:
         shown = np.r_[: min(edge + 1, length), max(length - edge, edge + 1) : length]
         layout = layout.with_cuts(axis, np.searchsorted(shown, layout.cuts[axis]).tolist())
         local.append(shown[(part.start <= shown) & (shown < part.stop)] - part.start)
-    return build(layout, x.dtype, x, lambda: x._piece[np.ix_(*local)])
+    return build(layout, x.dtype, x, lambda: read_piece(x)[np.ix_(*local)])
 
 
 @operation
@@ -59,7 +60,9 @@ def array_str(
 ) -> str:
     """Return ``str(a)``, as :func:`array2string` does. Local for a replicated array."""
     x = as_array(a)
-    return array2string(x, max_line_width, precision, suppress_small) if x.ndim else str(x._host)
+    return (
+        array2string(x, max_line_width, precision, suppress_small) if x.ndim else str(read_piece(x))
+    )
 
 
 def describe(x: DNDarray) -> str:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.operation import operations
+from ...distarray.array import DNDarray
+from ...distarray.operation import operations
 
 # Where we keep the functions of each of NumPy's modules.
 _SUBPACKAGES = {

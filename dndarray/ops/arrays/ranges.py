@@ -7,20 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from communication.buffers import host_copy
-
-from ...core.array import DNDarray
-from ...core.convert import as_array, as_arrays, as_operands
-from ...core.elementwise import apply_ufunc, lined_up
-from ...core.home import Home
-from ...core.operation import operation
-from ...core.pieces import allocate, beside, build, checked_dtype, writing
-from ...core.placing import DEFAULT, Split, new_home
-from ...core.reduce import reduce_ufunc
-from ...core.remap import assign
-from ...core.reshape import reshaped
-from ...core.views import slab
+from ...distarray.array import DNDarray
+from ...distarray.gates import writing
+from ...distarray.home import Home
+from ...distarray.operation import operation
+from ...distarray.pieces import allocate, beside, build, checked_dtype
+from ...distarray.placing import DEFAULT, Split, new_home
+from ...distarray.slicing import slab
 from ...layout.broadcasting import common_layout
+from ...movement.remap import assign
+from ...movement.reshape import reshaped
+from ...patterns.elementwise import apply_ufunc, lined_up
+from ...patterns.operands import as_array, as_arrays, as_operands
+from ...patterns.reduce import reduce_ufunc
 from .dtypes import result_type
 from .filled import zeros
 from .from_data import astype
@@ -163,7 +162,7 @@ def linspace(
     has_step = intervals > 0 and bool(reduce_ufunc(np.logical_and, step, dtype=bool))
     like = allocate(home.layout.projected(()), working, home)
     first, last, factor = (
-        host_copy(lined_up(_with_axis(as_array(x, like), axis, ndim), home.layout))
+        lined_up(_with_axis(as_array(x, like), axis, ndim), home.layout)
         if isinstance(x, DNDarray)
         else x
         for x in (*ends, step if has_step else span)

@@ -11,17 +11,18 @@ import torch
 
 from communication import Communicator
 
-from ...core.aliasing import dense_strides
-from ...core.array import DNDarray
-from ...core.convert import as_array
-from ...core.mesh import Mesh
-from ...core.operation import arguments_differ, operation
-from ...core.placing import checked_comm
-from ...core.remap import moved
+from ...distarray.aliasing import dense_strides
+from ...distarray.array import DNDarray
+from ...distarray.gates import strides_of
+from ...distarray.mesh import Mesh
+from ...distarray.operation import arguments_differ, operation
+from ...distarray.placing import checked_comm
 from ...layout.cuts import chunk_cuts
 from ...layout.grid import Grid
 from ...layout.layout import Layout, arranged
 from ...layout.placements import Partial, Placement, Replicate, Shard, StridedShard, placements_of
+from ...movement.remap import moved
+from ...patterns.operands import as_array
 from .meshes import from_local
 
 __all__ = ["from_dtensor", "to_dtensor"]
@@ -160,7 +161,7 @@ def to_dtensor(x: DNDarray, device_mesh: Any = None) -> Any:
             placements.append(dt.Partial() if isinstance(ours, Partial) else dt.Replicate())
     if layout is not x.layout or not x.flags.writeable:
         x = moved(x, layout)
-    strides = x._strides or dense_strides(x.shape)
+    strides = strides_of(x) or dense_strides(x.shape)
     return dt.DTensor.from_local(
         x.larray, device_mesh, placements, shape=torch.Size(x.shape), stride=strides
     )

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.mesh import Mesh
+from ...distarray.array import DNDarray
+from ...distarray.mesh import Mesh
 from ...layout.layout import Layout
 from ...layout.plan import LOCAL
 from ...layout.steps import step_cost, steps_between

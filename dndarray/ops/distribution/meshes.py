@@ -5,20 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from communication.buffers import dtype_of
-
-from ...core.adopt import copied, device_of, local_data, shared
-from ...core.array import DNDarray
-from ...core.convert import as_array
-from ...core.devices import device_name
-from ...core.home import home_of
-from ...core.mesh import Mesh
-from ...core.operation import arguments_differ, operation
-from ...core.remap import moved, resolved
+from ...backend import device_name
+from ...distarray.adopt import copied, device_of, local_data, shared
+from ...distarray.array import DNDarray
+from ...distarray.home import home_at
+from ...distarray.mesh import Mesh
+from ...distarray.operation import arguments_differ, operation
 from ...layout.cuts import cuts_of
 from ...layout.grid import Grid
 from ...layout.layout import Layout, Shape, split_layout
 from ...layout.placements import Partial, Placement, placed_layout, shard_orders
+from ...movement.remap import moved, resolved
+from ...patterns.operands import as_array
 
 __all__ = ["distribute", "from_local", "redistribute"]
 
@@ -73,7 +71,7 @@ def distribute(
     whole = local_data(data, dtype)
     device = device_of(whole) if device is None else device_name(device)
     layout = _placed(tuple(whole.shape), grid, placements)
-    home = home_of(layout.resolved(), mesh.comm, device)
+    home = home_at(layout.resolved(), mesh.comm, device)
     x = copied(whole[(*home.box, ...)], home)
     return moved(x, layout) if layout.partial else x
 
@@ -135,14 +133,12 @@ def from_local(
     with comm.together(grid, repr(placements)):
         data = local_data(piece) if grid.members[comm.rank] else None
     mine = (
-        None
-        if data is None
-        else (tuple(data.shape), dtype_of(data), device_of(data).partition(":")[0])
+        None if data is None else (tuple(data.shape), data.dtype, device_of(data).partition(":")[0])
     )
     everyones = comm.allgather(mine)
     dtype, device = common_kind([[each[1:]] if each else [] for each in everyones])
     layout = _fitted_layout([each and each[0] for each in everyones], grid, placements)
-    home = home_of(layout, comm, device_name(device) if data is None else device_of(data))
+    home = home_at(layout, comm, device_name(device) if data is None else device_of(data))
     data = np.zeros(home.lshape, dtype) if data is None else data
     x = copied(data, home) if copy else shared(data, home)
     return x if layout.partial else resolved(x)

@@ -8,20 +8,20 @@ import numpy as np
 
 from communication import Communicator
 from communication.boxes import Boxes
-from communication.buffers import Buffer, dtype_of, host_copy
+from communication.buffers import Buffer
 from communication.transfers import Exchange
 
-from ...core.adopt import copied, device_of, local_data
-from ...core.array import DNDarray
-from ...core.devices import device_name
-from ...core.exchange import Move, run_transfer
-from ...core.home import Home, home_of
-from ...core.operation import arguments_differ, operation
-from ...core.pieces import wrap
-from ...core.placing import DEFAULT, Split, checked_comm, checked_shape, checked_split
+from ...backend import device_name
+from ...distarray.adopt import copied, device_of, local_data
+from ...distarray.array import DNDarray
+from ...distarray.home import Home, home_at
+from ...distarray.operation import arguments_differ, operation
+from ...distarray.pieces import wrap
+from ...distarray.placing import DEFAULT, Split, checked_comm, checked_shape, checked_split
 from ...layout.layout import Box, Shape, split_layout
 from ...layout.plan import ALL_TO_ALL, as_box, overlaps, volumes
 from ...layout.shards import check_tiling, layout_of_tiling
+from ...movement.driver import Move, run_transfer
 from .meshes import common_kind
 
 __all__ = ["from_shards"]
@@ -63,10 +63,7 @@ def _exchanged(
     sources = np.flatnonzero(volumes(arriving))
     leaving, arriving = leaving[targets, numbers] - mine[numbers, :, :1], arriving[sources]
     with comm.together():
-        parts = [
-            host_copy(pieces[n][as_box(box)])
-            for n, box in zip(numbers.tolist(), leaving, strict=True)
-        ]
+        parts = [pieces[n][as_box(box)] for n, box in zip(numbers.tolist(), leaving, strict=True)]
         packed = np.concatenate([np.empty(0, dtype), *parts], axis=None)
         result = np.empty(home.lshape, dtype)
     sends, receives = _spans(targets, volumes(leaving)), _spans(owners[sources], volumes(arriving))
@@ -111,7 +108,7 @@ def from_shards(
             raise ValueError("from_shards needs a shape of at least one dimension")
         axis = checked_split(0 if split is DEFAULT else split, len(shape))
         own, pieces = _own_boxes(shards, shape, comm.rank)
-    kinds = {(dtype_of(piece), device_of(piece).partition(":")[0]) for piece in pieces}
+    kinds = {(piece.dtype, device_of(piece).partition(":")[0]) for piece in pieces}
     tables, all_kinds = zip(*comm.allgather((own, sorted(kinds, key=str))), strict=True)
     boxes, owners = np.concatenate(tables), np.repeat(range(comm.size), [*map(len, tables)])
     check_tiling(
@@ -125,8 +122,8 @@ def from_shards(
     is_filled = volumes(boxes) > 0
     found = layout_of_tiling(boxes[is_filled], owners[is_filled], shape, comm.size)
     if found is not None and (split is DEFAULT or found.split == axis):
-        home = home_of(found, comm, device)
+        home = home_at(found, comm, device)
         filled = (piece for piece in pieces if 0 not in piece.shape)
         return copied(next(filled, np.empty(0, dtype)), home)
-    home = home_of(split_layout(shape, axis, comm.size), comm, device)
+    home = home_at(split_layout(shape, axis, comm.size), comm, device)
     return wrap(_exchanged(boxes, owners, pieces, home, dtype), home.layout, home)

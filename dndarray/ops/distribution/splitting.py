@@ -5,13 +5,14 @@ from typing import Any
 
 from communication.settings import settings
 
-from ...core.array import DNDarray
-from ...core.convert import as_array
-from ...core.operation import operation
-from ...core.placing import checked_split
-from ...core.remap import moved
-from ...core.views import replace_contents
+from ...distarray.array import DNDarray
+from ...distarray.gates import home_of
+from ...distarray.operation import operation
+from ...distarray.placing import checked_split
+from ...distarray.views import replace_contents
 from ...layout.layout import Layout, split_layout
+from ...movement.remap import moved
+from ...patterns.operands import as_array
 from ..arrays.from_data import astype
 
 __all__ = ["balance", "get_default_split", "resplit", "set_default_split"]
@@ -28,7 +29,7 @@ def _split_target(layout: Layout, axis: int | None) -> Layout:
 
 def split_target(x: DNDarray, axis: int | None) -> Layout:
     """Return the layout of ``x`` resplit along ``axis``. Pieces that fit keep their cuts."""
-    layout = x._home.layout
+    layout = home_of(x).layout
     return _split_target(layout, axis if type(axis) is int else checked_split(axis, layout.ndim))
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.convert import as_array
-from ...core.elementwise import map_elements
-from ...core.operation import operation, operations
-from ...core.reduce import NO_VALUE
+from ...distarray.array import DNDarray
+from ...distarray.operation import operation, operations
+from ...patterns.elementwise import map_elements
+from ...patterns.operands import as_array
+from ...patterns.reduce import NO_VALUE
 from ..arrays.filled import zeros_like
 from ..arrays.from_data import astype
 

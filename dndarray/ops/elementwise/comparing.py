@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.convert import as_array, as_arrays
-from ...core.elementwise import apply_ufunc, map_elements
-from ...core.operation import operation
-from ...core.reduce import reduce_ufunc
+from ...distarray.array import DNDarray
+from ...distarray.operation import operation
+from ...patterns.elementwise import apply_ufunc, map_elements
+from ...patterns.operands import as_array, as_arrays
+from ...patterns.reduce import reduce_ufunc
 
 __all__ = ["allclose", "array_equal", "array_equiv", "isclose"]
 

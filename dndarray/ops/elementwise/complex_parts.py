@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.convert import as_array
-from ...core.elementwise import map_elements
-from ...core.operation import operation
-from ...core.views import view_of
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece, strides_of
+from ...distarray.operation import operation
+from ...distarray.views import view_of
+from ...patterns.elementwise import map_elements
+from ...patterns.operands import as_array
 from ..arrays.filled import zeros_like
 from .comparing import is_all_true
 
@@ -28,7 +29,7 @@ __all__ = [
 def real(val: Any) -> DNDarray:
     """Return a view of the real part. Local."""
     x = as_array(val)
-    return view_of(x, x._piece.real, x.layout, x._strides) if x.dtype.kind == "c" else x
+    return view_of(x, read_piece(x).real, x.layout, strides_of(x)) if x.dtype.kind == "c" else x
 
 
 @operation
@@ -36,9 +37,9 @@ def imag(val: Any) -> DNDarray:
     """Return a view of the imaginary part, and read-only zeros for a real array. Local."""
     x = as_array(val)
     if x.dtype.kind == "c":
-        return view_of(x, x._piece.imag, x.layout, x._strides)
+        return view_of(x, read_piece(x).imag, x.layout, strides_of(x))
     nothing = zeros_like(x)
-    return view_of(nothing, nothing._piece, x.layout, nothing._strides, writeable=False)
+    return view_of(nothing, read_piece(nothing), x.layout, strides_of(nothing), writeable=False)
 
 
 @operation

@@ -10,14 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.convert import as_array, as_arrays
-from ...core.exchange import combine_in_group
-from ...core.pieces import allocate, build, checked_dtype, wrap, writing
-from ...core.reduce import NO_VALUE, is_reorderable, reduce_ufunc, reduced_axes
-from ...core.remap import aligned, deliver, moved, replicated, resolved, whole_along
-from ...core.scan import scan
-from ...core.views import broadcast_view, slab
+from ...distarray.array import DNDarray
+from ...distarray.gates import home_of, read_piece, writing
+from ...distarray.pieces import allocate, build, checked_dtype, wrap
+from ...distarray.slicing import slab
+from ...movement.broadcasting import broadcast_view
+from ...movement.driver import combine_in_group
+from ...movement.remap import aligned, deliver, moved, replicated, resolved, whole_along
+from ...patterns.operands import as_array, as_arrays
+from ...patterns.reduce import NO_VALUE, is_reorderable, reduce_ufunc, reduced_axes
+from ...patterns.scan import scan
 
 
 def agreed(x: DNDarray) -> AbstractContextManager[None]:
@@ -51,10 +53,12 @@ def _in_turns(
     carry = [] if initial is None else [np.full(row.lshape(x.comm.rank), initial, dtype)]
     for start, _ in pairwise(sorted(set(x.layout.cuts[axis]))):
         if start:
-            carry = [aligned(slab(result, axis, start - 1, start), row)._host]
+            carry = [read_piece(aligned(slab(result, axis, start - 1, start), row))]
         with agreed(x):
-            if x._home.holds and x.lslices[axis].start == start:
-                values = np.concatenate([*carry, x._host], axis, dtype=dtype, casting="unsafe")
+            if home_of(x).holds and x.lslices[axis].start == start:
+                values = np.concatenate(
+                    [*carry, read_piece(x)], axis, dtype=dtype, casting="unsafe"
+                )
                 running = ufunc.accumulate(values, axis, dtype)
                 with writing(result) as piece:
                     piece[...] = running[(slice(None),) * axis + (slice(len(carry), None),)]
@@ -67,7 +71,7 @@ def _reduced_in_turns(
     initial = ufunc.identity if initial is NO_VALUE else initial
     running = _in_turns(ufunc, x, axis, dtype, initial)
     last = slab(running, axis, x.shape[axis] - 1, x.shape[axis])
-    piece = moved(last, x.layout.reduced([axis], keepdims=True))._piece
+    piece = read_piece(moved(last, x.layout.reduced([axis], keepdims=True)))
     layout = x.layout.reduced([axis], keepdims)
     return build(layout, dtype, x, lambda: piece.reshape(layout.lshape(x.comm.rank)))
 
@@ -99,7 +103,7 @@ def reduce(
         mask = broadcast_view(mask, x.shape)
         if (whole := whole_along(x, axes)) is None:
             return reduce(ufunc, x[mask], axis, out=out, **options)
-        x, where = whole, aligned(mask, whole.layout)._host
+        x, where = whole, read_piece(aligned(mask, whole.layout))
     if x.size and any(x.layout.parts(a) > 1 for a in axes):
         if len(axes) > 1:
             raise ValueError(f"{ufunc.__name__} is not reorderable, so it folds one axis at most")
@@ -108,7 +112,7 @@ def reduce(
         layout = x.layout.reduced(axes, keepdims)
         with agreed(x):
             result = build(
-                layout, dtype, x, lambda: ufunc.reduce(x._host, axes, where=where, **options)
+                layout, dtype, x, lambda: ufunc.reduce(read_piece(x), axes, where=where, **options)
             )
     return deliver(resolved(result), out, "unsafe")
 
@@ -138,7 +142,7 @@ def _segment_terms(
     bounds = np.stack([starts, stops], axis=1).clip(part.start, part.stop) - part.start
     held = np.flatnonzero(bounds[:, 0] < bounds[:, 1])
     # One more slice lets a segment stop at the end; the gaps between segments are dropped.
-    padded = np.concatenate([x._host, x._host[(*before, slice(1))]], axis)
+    padded = np.concatenate([read_piece(x), read_piece(x)[(*before, slice(1))]], axis)
     folds = ufunc.reduceat(padded, bounds[held].ravel(), axis, terms["fold"].dtype)
     terms["fold"][(*before, held)] = folds[(*before, slice(None, None, 2))]
     terms["is_held"][(*before, held)] = True
@@ -155,7 +159,7 @@ def _segments_across_ranks(
     layout = x.layout.reduced([axis], keepdims=True).with_cuts(axis, (0, len(starts)))
     # No filler would do for a missing part: even gcd(0, a) and hypot(0, a) drop the sign of a.
     terms = np.zeros(layout.lshape(x.comm.rank), [("fold", dtype), ("is_held", bool)])
-    if x._home.holds:
+    if home_of(x).holds:
         _segment_terms(ufunc, x, starts, axis, terms)
 
     def join_segments(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
@@ -189,5 +193,5 @@ def reduceat(
         return deliver(_segments_across_ranks(ufunc, x, starts, axis, dtype), out, "unsafe")
     layout = x.layout.resized(axis, len(starts))
     with agreed(x):
-        result = build(layout, dtype, x, lambda: ufunc.reduceat(x._host, starts, axis, dtype))
+        result = build(layout, dtype, x, lambda: ufunc.reduceat(read_piece(x), starts, axis, dtype))
     return deliver(result, out, "unsafe")

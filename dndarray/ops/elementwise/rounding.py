@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy._core.umath import clip as _clip_ufunc  # type: ignore[attr-defined]
 
-from ...core.array import DNDarray
-from ...core.convert import as_array
-from ...core.elementwise import apply_ufunc, map_elements
-from ...core.operation import operation
-from ...core.reduce import NO_VALUE
-from ...core.remap import deliver
+from ...distarray.array import DNDarray
+from ...distarray.operation import operation
+from ...movement.remap import deliver
+from ...patterns.elementwise import apply_ufunc, map_elements
+from ...patterns.operands import as_array
+from ...patterns.reduce import NO_VALUE
 
 __all__ = ["around", "clip", "fix", "nan_to_num", "round"]
 

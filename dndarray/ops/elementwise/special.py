@@ -6,15 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from communication.buffers import host_copy
-
-from ...core.array import DNDarray
-from ...core.convert import as_arrays
-from ...core.elementwise import lined_up, map_elements
-from ...core.operation import operation, tracked
-from ...core.pieces import checked_dtype, wrap
-from ...core.remap import deliver
+from ...distarray.array import DNDarray
+from ...distarray.operation import operation, tracked
+from ...distarray.pieces import checked_dtype, wrap
 from ...layout.broadcasting import common_layout
+from ...movement.remap import deliver
+from ...patterns.elementwise import lined_up, map_elements
+from ...patterns.operands import as_arrays
 from .folding import agreed
 
 __all__ = ["i0", "isneginf", "isposinf", "sinc", "vectorize"]
@@ -56,7 +54,7 @@ def _map_scalars(function: Callable[..., Any], values: Sequence[Any], otypes: An
     arrays = as_arrays(*values)
     layout = common_layout(tuple(x.layout for x in arrays))
     dtypes = [checked_dtype(each) for each in otypes or _first_dtypes(function, arrays)]
-    parts = [host_copy(lined_up(x, layout)) for x in arrays]
+    parts = [lined_up(x, layout) for x in arrays]
     with agreed(next((x for x in arrays if not x.layout.is_everywhere), arrays[0])):
         pieces = np.vectorize(function, dtypes)(*parts)
     if len(dtypes) == 1:

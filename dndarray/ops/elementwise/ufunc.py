@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.convert import anchor, as_array, as_arrays
-from ...core.elementwise import apply_ufunc
-from ...core.operation import operations, tracked
-from ...core.views import select
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece
+from ...distarray.operation import operations, tracked
+from ...distarray.slicing import select
+from ...patterns.elementwise import apply_ufunc
+from ...patterns.operands import anchor, as_array, as_arrays
 from .folding import accumulate, reduce, reduceat
 
 _PRODUCTS = ("matmul", "matvec", "vecdot", "vecmat")
@@ -59,8 +60,8 @@ def _stand_ins(targets: tuple, inputs: tuple) -> tuple:
 
 def _write_back(targets: tuple, stand_ins: tuple) -> None:
     for target, stand_in in zip(targets, stand_ins, strict=True):
-        if stand_in is not target and stand_in._piece is not target:
-            target[...] = stand_in._host
+        if stand_in is not target and read_piece(stand_in) is not target:
+            target[...] = read_piece(stand_in)
 
 
 def _run(ufunc: np.ufunc, method: str, inputs: tuple, options: dict[str, Any]) -> Any:

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.convert import as_arrays, result_of
-from ...core.elementwise import map_elements
-from ...core.operation import operation
-from ...core.remap import aligned, in_rank_order
-from ...core.reshape import reshaped
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece
+from ...distarray.operation import operation
 from ...layout.broadcasting import common_layout
+from ...movement.remap import aligned, in_rank_order
+from ...movement.reshape import reshaped
+from ...patterns.elementwise import map_elements
+from ...patterns.operands import as_arrays, result_of
 from ..order.shares import is_cut, own_elements, speaks
 from .edges import extremes, on_host, settled_bins, summed
 
@@ -85,7 +86,7 @@ def _own_points(sample: Any, weights: Any) -> tuple[np.ndarray, np.ndarray | Non
     layout = common_layout(tuple(x.layout.projected([0]) for x in arrays))
     arrays = [aligned(x, layout.projected([0, None][: x.ndim], x.shape)) for x in arrays]
     is_counted = speaks(arrays[0])
-    parts = [x._host if is_counted else np.empty((0, *x.shape[1:]), x.dtype) for x in arrays]
+    parts = [read_piece(x) if is_counted else np.empty((0, *x.shape[1:]), x.dtype) for x in arrays]
     own_weights = None if weights is None else parts.pop()
     return parts[0] if is_table else np.stack(parts).T, own_weights, arrays[0]
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from communication.settings import settings
 
-from ...core.array import DNDarray
-from ...core.convert import as_arrays, result_of
-from ...core.operation import operation
-from ...core.pieces import wrap
-from ...core.remap import aligned
+from ...distarray.array import DNDarray
+from ...distarray.operation import operation
+from ...distarray.pieces import wrap
 from ...layout.broadcasting import common_layout
 from ...layout.layout import split_layout
+from ...movement.remap import aligned
+from ...patterns.operands import as_arrays, result_of
 from ..order.local import distinct
 from ..order.shares import own_elements
 from .edges import extremes, summed

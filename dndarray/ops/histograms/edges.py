@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.convert import as_array
-from ...core.reduce import neutral
-from ...core.remap import replicated
+from ...distarray.array import DNDarray
+from ...movement.remap import replicated
+from ...patterns.operands import as_array
+from ...patterns.reduce import neutral
 from ..order.quantiles import percentile
 from ..order.shares import own_elements
 from ..statistics.spread import std

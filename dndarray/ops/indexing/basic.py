@@ -5,12 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from ...core import kernels
-from ...core.array import DNDarray
-from ...core.convert import WEAK_SCALARS, as_array, from_host, holds_arrays, host_array
-from ...core.remap import assign, moved
-from ...core.views import ascending, basic_key, detached, mirrored, reversed_copy, select
+from ...backend import kernels
+from ...distarray.adopt import WEAK_SCALARS, from_host, host_array
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece
+from ...distarray.slicing import ascending, basic_key, select
+from ...distarray.views import detached
 from ...layout.layout import Shape, split_layout
+from ...movement.flipping import mirrored, reversed_copy
+from ...movement.remap import assign, moved
+from ...patterns.operands import as_array, holds_arrays
 
 
 def read_basic(x: DNDarray, items: Sequence[Any]) -> DNDarray:
@@ -51,7 +55,7 @@ def write_basic(x: DNDarray, items: Sequence[Any], value: Any) -> None:
     view = select(x, (*key, None) if is_element else key)
     if type(value) in WEAK_SCALARS:
         view._check_writeable()
-        kernels.fill(view._piece, value)
+        kernels.fill(read_piece(view), value)
         return view._note_write()
     if is_element and not any(item is ... for item in items) and as_array(value).ndim:
         raise ValueError("setting an array element with a sequence.")

@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from communication.buffers import host_copy
-
-from ...core.array import DNDarray
-from ...core.convert import as_array, as_arrays, holds_arrays
-from ...core.elementwise import apply_ufunc, lined_up
-from ...core.operation import operation
-from ...core.pieces import beside, wrap
-from ...core.placing import checked_shape
+from ...distarray.array import DNDarray
+from ...distarray.operation import operation
+from ...distarray.pieces import beside, wrap
+from ...distarray.placing import checked_shape
 from ...layout.broadcasting import common_layout
 from ...layout.layout import Layout
+from ...patterns.elementwise import apply_ufunc, lined_up
+from ...patterns.operands import as_array, as_arrays, holds_arrays
 from ..arrays.filled import ones
 from ..arrays.ranges import arange
 from .nonzero import flatnonzero, nonzero
@@ -52,7 +50,7 @@ def map_checked(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
     """Map a NumPy function that may refuse some values; all ranks then raise. Runs on the host."""
     arrays = [operand for operand in operands if type(operand) is DNDarray]
     layout = common_layout(tuple(x.layout for x in arrays))
-    parts = [host_copy(lined_up(x, layout)) if type(x) is DNDarray else x for x in operands]
+    parts = [lined_up(x, layout) if type(x) is DNDarray else x for x in operands]
     with nullcontext() if layout.is_everywhere else arrays[0].comm.together():
         result = function(*parts)
     if isinstance(result, tuple):

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ...core import kernels
-from ...core.array import DNDarray
-from ...core.convert import as_array, as_arrays
-from ...core.operation import operation
-from ...core.pieces import allocate
+from ...backend import kernels
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece
+from ...distarray.operation import operation
+from ...distarray.pieces import allocate
 from ...layout.layout import Layout
+from ...patterns.operands import as_array, as_arrays
 from ..arrays.ranges import arange
 from .coordinates import placed_like, positions_along
 from .nonzero import flatnonzero
@@ -35,7 +36,7 @@ def _operands(arr: Any, obj: Any, axis: int | None) -> tuple[DNDarray, Any, int]
 def _mask_without(layout: Layout, axis: int, index: Any, like: DNDarray) -> DNDarray:
     """Return a mask for one axis, cut like it, that is false at ``index``."""
     mask = allocate(layout.projected([axis]), np.dtype(bool), like)
-    kernels.fill(mask._piece, True)
+    kernels.fill(read_piece(mask), True)
     mask[index] = False
     return mask
 

@@ -5,12 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...core.array import DNDarray, Elements
-from ...core.convert import as_array, result_of
-from ...core.operation import operation, tracked
-from ...core.remap import moved
-from ...core.views import detached, slab
+from ...distarray.array import DNDarray, Elements
+from ...distarray.gates import read_piece
+from ...distarray.operation import operation, tracked
+from ...distarray.slicing import slab
+from ...distarray.views import detached
 from ...layout.layout import split_layout
+from ...movement.remap import moved
+from ...patterns.operands import as_array, result_of
 from ..arrays.ranges import arange
 from .coordinates import placed_like
 from .keys import as_items
@@ -35,7 +37,7 @@ def _elements(x: DNDarray) -> Iterator[DNDarray]:
     start = 0
     while start < len(x):
         batch = _next_elements(x, start)
-        for value in batch._host:
+        for value in read_piece(batch):
             yield result_of(value, x)
             start += 1
             if batch._shared_storage().stale:

@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.convert import as_array, from_host, holds_arrays
-from ...core.pieces import borrowed, wrap
-from ...core.views import ascending, basic_key, is_basic, select, transposed
+from ...distarray.adopt import from_host
+from ...distarray.array import DNDarray
+from ...distarray.gates import home_of, read_piece
+from ...distarray.pieces import borrowed, wrap
+from ...distarray.slicing import ascending, basic_key, is_basic, select
+from ...distarray.views import transposed
 from ...layout.layout import Shape
+from ...patterns.operands import as_array, holds_arrays
 from .nonzero import nonzero
 
 _INVALID = (
@@ -137,9 +140,9 @@ def checked_indices(
     """Return integer arrays as int64 counted from the start, or raise IndexError on all ranks."""
     is_shared = all(index.layout.is_everywhere for index in indices)
     with nullcontext() if is_shared else indices[0].comm.together("indices"):
-        pieces = list(map(_in_range, (index._host for index in indices), lengths, axes))
+        pieces = list(map(_in_range, (read_piece(index) for index in indices), lengths, axes))
     return [
-        (wrap if index._home.on_torch else borrowed)(piece, index.layout, index)
+        (wrap if home_of(index).on_torch else borrowed)(piece, index.layout, index)
         for piece, index in zip(pieces, indices, strict=True)
     ]
 

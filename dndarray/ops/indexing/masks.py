@@ -6,21 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.by_index import picked, unshared
-from ...core.pieces import build, writing
-from ...core.remap import aligned
-from ...core.reshape import reshaped
-from ...core.route import counted_layout
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece, writing
+from ...distarray.pieces import build
 from ...layout.broadcasting import needed
 from ...layout.cuts import cuts_of
 from ...layout.layout import Layout
+from ...movement.by_index import picked, unshared
+from ...movement.remap import aligned
+from ...movement.reshape import reshaped
+from ...movement.route import counted_layout
 from .basic import value_for
 from .nonzero import has_whole_tail, merged_layout
 
 
 def _own_flags(x: DNDarray, axes: range, mask: DNDarray) -> np.ndarray:
-    return aligned(mask, x.layout.projected(axes))._host
+    return read_piece(aligned(mask, x.layout.projected(axes)))
 
 
 def _selection(x: DNDarray, axes: range, mask: DNDarray, count: int) -> Layout:
@@ -28,7 +29,7 @@ def _selection(x: DNDarray, axes: range, mask: DNDarray, count: int) -> Layout:
     layout, axis = merged_layout(x.layout, axes), axes.start
     if not mask.layout.is_everywhere or x.layout.is_everywhere:
         return counted_layout(layout, axis, count, x.comm)
-    flags = mask._host
+    flags = read_piece(mask)
     counts = (int(np.count_nonzero(flags[a:b])) for a, b in pairwise(layout.cuts[axis]))
     return layout.with_cuts(axis, cuts_of(counts))
 
@@ -52,7 +53,7 @@ def read_masked(x: DNDarray, axis: int, mask: DNDarray) -> DNDarray:
         layout,
         x.dtype,
         x,
-        lambda: picked(x._piece.reshape(_merged(x.lshape, axes)), axis, [positions]),
+        lambda: picked(read_piece(x).reshape(_merged(x.lshape, axes)), axis, [positions]),
     )
 
 
@@ -79,7 +80,7 @@ def write_masked(x: DNDarray, axis: int, mask: DNDarray, values: DNDarray) -> bo
         layout = _selection(x, axes, mask, int(np.count_nonzero(flags)))
     values = value_for(values, layout.shape, x)
     wanted = needed(layout, values.shape)
-    data = aligned(values, wanted)._host
+    data = read_piece(aligned(values, wanted))
     with writing(x) as piece:
         if piece.size:
             _assign_where(piece, axes, flags, unshared(data, piece))

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.convert import as_array
-from ...core.elementwise import apply_ufunc
-from ...core.operation import operation
-from ...core.pieces import build, wrap
-from ...core.reshape import reshaped
-from ...core.route import counted_layout
+from ...distarray.array import DNDarray
+from ...distarray.gates import home_of, read_piece
+from ...distarray.operation import operation
+from ...distarray.pieces import build, wrap
 from ...layout.layout import Layout
+from ...movement.reshape import reshaped
+from ...movement.route import counted_layout
+from ...patterns.elementwise import apply_ufunc
+from ...patterns.operands import as_array
 
 __all__ = ["argwhere", "flatnonzero", "nonzero"]
 
@@ -37,8 +38,8 @@ def _flat_positions(a: DNDarray) -> tuple[np.ndarray, Layout]:
     flags = a if a.dtype == bool else apply_ufunc(np.not_equal, a, 0)
     if not a.ndim or not has_whole_tail(a, range(a.ndim)):
         flags = reshaped(flags, (a.size,))
-    positions = np.flatnonzero(flags._host)
-    if len(positions) and (start := flags._home.box[0].start):
+    positions = np.flatnonzero(read_piece(flags))
+    if len(positions) and (start := home_of(flags).box[0].start):
         positions += start * (flags.size // len(flags))
     layout = merged_layout(flags.layout, range(flags.ndim))
     return positions, counted_layout(layout, 0, len(positions), a.comm)

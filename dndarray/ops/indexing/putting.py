@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ...core.array import DNDarray
-from ...core.by_index import scatter_at, unshared
-from ...core.convert import as_array
-from ...core.operation import operation
-from ...core.pieces import writing
-from ...core.remap import aligned
+from ...distarray.array import DNDarray
+from ...distarray.gates import home_of, read_piece, writing
+from ...distarray.operation import operation
 from ...layout.broadcasting import needed
+from ...movement.by_index import scatter_at, unshared
+from ...movement.remap import aligned
+from ...patterns.operands import as_array
 from ..arrays.ranges import arange
 from .basic import value_for
 from .coordinates import placed_like, positions_along
@@ -67,10 +67,12 @@ def put_along_axis(arr: DNDarray, indices: Any, values: Any, axis: int | None) -
         arr[along_axis_key(arr, indices, axis)] = values
         return None
     values = value_for(values, layout.shape, arr)
-    data = aligned(values, needed(layout, values.shape))._host
+    data = read_piece(aligned(values, needed(layout, values.shape)))
     with writing(arr) as piece:
-        if indices._home.holds:
-            np.put_along_axis(piece, unshared(indices._host, piece), unshared(data, piece), axis)
+        if home_of(indices).holds:
+            np.put_along_axis(
+                piece, unshared(read_piece(indices), piece), unshared(data, piece), axis
+            )
 
 
 def _mask_for(a: DNDarray, mask: Any, name: str) -> DNDarray:

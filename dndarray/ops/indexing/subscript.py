@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from ...core import kernels
-from ...core.array import DNDarray
-from ...core.by_index import fetch_at, scatter_at
-from ...core.convert import anchor, as_array, from_host, holds_arrays, host_array, result_of
-from ...core.operation import operation
-from ...core.pieces import borrowed
-from ...core.views import is_basic, mirrored, reversed_copy
+from ...backend import kernels
+from ...distarray.adopt import from_host, host_array
+from ...distarray.array import DNDarray
+from ...distarray.gates import home_of, read_piece
+from ...distarray.operation import operation
+from ...distarray.pieces import borrowed
+from ...distarray.slicing import is_basic
+from ...movement.by_index import fetch_at, scatter_at
+from ...movement.flipping import mirrored, reversed_copy
+from ...patterns.operands import anchor, as_array, holds_arrays, result_of
 from .basic import read_basic, value_for, write_basic
 from .keys import Subscript, as_items, integer_indices, subscript
 from .masks import read_masked, write_masked
@@ -25,14 +28,14 @@ def _is_masked(key: Subscript) -> bool:
 def _host_key(x: DNDarray, items: Sequence[Any]) -> tuple | None:
     """Return the index for NumPy itself, if all operands are replicated in host memory."""
     arrays = [x, *(item for item in items if type(item) is DNDarray)]
-    if any(array._home.on_torch or not array.layout.is_replicated for array in arrays):
+    if any(home_of(array).on_torch or not array.layout.is_replicated for array in arrays):
         return None
-    return tuple(item._host if type(item) is DNDarray else item for item in items)
+    return tuple(read_piece(item) if type(item) is DNDarray else item for item in items)
 
 
 def _read_advanced(x: DNDarray, items: Sequence[Any]) -> DNDarray:
     if (host_key := _host_key(x, items)) is not None:
-        return result_of(x._host[host_key], x)
+        return result_of(read_piece(x)[host_key], x)
     key = subscript(as_array(x, anchor([x, *items])), items)
     if _is_masked(key):
         result = read_masked(key.view, key.axis, key.arrays[0])
@@ -55,7 +58,7 @@ def as_values(value: Any, x: DNDarray) -> DNDarray:
     values = as_array(value, x)
     if values.dtype == x.dtype:
         return values
-    return borrowed(kernels.cast(values._piece, x.dtype), values.layout, values)
+    return borrowed(kernels.cast(read_piece(values), x.dtype), values.layout, values)
 
 
 def _write_advanced(x: DNDarray, items: Sequence[Any], value: Any) -> None:

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ...core.array import DNDarray
-from ...core.by_index import fetch_at
-from ...core.convert import as_arrays, as_operands, holds_arrays
-from ...core.operation import operation
-from ...core.pieces import build
-from ...core.remap import aligned, deliver
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece
+from ...distarray.operation import operation
+from ...distarray.pieces import build
 from ...layout.layout import Layout
+from ...movement.by_index import fetch_at
+from ...movement.remap import aligned, deliver
+from ...patterns.operands import as_arrays, as_operands, holds_arrays
 from .coordinates import map_checked, positions_along
 from .keys import checked_indices
 from .nonzero import coordinates_of
@@ -104,7 +105,12 @@ def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> DNDarray:
     indices, layout = along_axis_operands(arr, indices, axis)
     if layout is None:
         return arr[along_axis_key(arr, indices, axis)]
-    return build(layout, arr.dtype, arr, lambda: np.take_along_axis(arr._host, indices._host, axis))
+    return build(
+        layout,
+        arr.dtype,
+        arr,
+        lambda: np.take_along_axis(read_piece(arr), read_piece(indices), axis),
+    )
 
 
 @operation

@@ -8,14 +8,17 @@ import numpy as np
 import torch
 from numpy.lib.array_utils import normalize_axis_index
 
-from communication.buffers import Buffer, dtype_of, plain_tensor
+from communication.buffers import Buffer
+from communication.device_buffer import plain_tensor
 
-from ...core.array import DNDarray
-from ...core.convert import as_array, host_array
-from ...core.operation import operation
-from ...core.pieces import wrap
-from ...core.remap import resolved, whole_along
+from ...distarray.adopt import host_array
+from ...distarray.array import DNDarray
+from ...distarray.gates import home_of, read_piece
+from ...distarray.operation import operation
+from ...distarray.pieces import wrap
 from ...layout.layout import Shape
+from ...movement.remap import resolved, whole_along
+from ...patterns.operands import as_array
 from ..shapes.axes import expand_dims, moveaxis
 
 __all__ = ["apply_along_axis", "apply_over_axes"]
@@ -30,7 +33,7 @@ def returned_array(result: Any, x: DNDarray) -> Buffer:
     if result is None or isinstance(result, DNDarray):
         kind = type(result).__name__
         raise TypeError(f"the function must return a NumPy array or a tensor, but it gave {kind}")
-    if isinstance(result, torch.Tensor) and x._home.on_torch:
+    if isinstance(result, torch.Tensor) and home_of(x).on_torch:
         return plain_tensor(result).to(x.device)
     return host_array(result)
 
@@ -43,8 +46,8 @@ def run_together(
     If ``x`` has no elements at all, every rank runs it.
     """
     with _together(x):
-        result = compute() if x._home.holds or not x.size else None
-    kind = None if result is None else (tuple(result.shape), dtype_of(result))
+        result = compute() if home_of(x).holds or not x.size else None
+    kind = None if result is None else (tuple(result.shape), result.dtype)
     kinds = [kind] if x.layout.is_everywhere else x.comm.allgather(kind)
     return result, {rank: each for rank, each in enumerate(kinds) if each is not None}
 
@@ -65,7 +68,7 @@ def apply_along_axis(
     if (whole := whole_along(x, [axis])) is None:
         return as_array(func1d(x.copy(), *args, **kwargs), x).copy()
     lines = moveaxis(whole, axis, -1).copy()  # the function may write to its line
-    outer, host = lines.layout.projected(range(x.ndim - 1)), lines._host
+    outer, host = lines.layout.projected(range(x.ndim - 1)), read_piece(lines)
 
     def applied(place: tuple[int, ...]) -> Any:
         return func1d(host[place] if x.size else np.empty(0, x.dtype), *args, **kwargs)

@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from communication.buffers import host_copy
 from communication.settings import settings
 
-from ...core.array import DNDarray
-from ...core.convert import as_arrays
-from ...core.operation import operation
-from ...core.pieces import wrap
-from ...core.remap import replicated
-from ...core.views import slab
-from ...core.window import window
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece
+from ...distarray.operation import operation
+from ...distarray.pieces import wrap
+from ...distarray.slicing import slab
 from ...layout.borders import for_holders, widened
 from ...layout.layout import Layout
+from ...movement.remap import replicated
+from ...movement.window import window
+from ...patterns.operands import as_arrays
 from ..shapes.axes import atleast_1d
 from ..shapes.turning import flip
 
@@ -54,7 +54,7 @@ def _convolved(signal: DNDarray, taps: DNDarray, span: range) -> DNDarray:
     for first in range(0, taps.size, panel):
         part = replicated(slab(taps, 0, first, first + panel))
         wanted = for_holders(widened(layout, ((len(part) - 1, 0),)) + span.start - first, layout)
-        values = host_copy(window(signal, wanted, "constant"))
+        values = window(signal, wanted, "constant")
         if values.size:
             term = _filtered(values, part, int(wanted[signal.comm.rank, 0, 0]), signal.size)
             piece = term if piece is None else np.add(piece, term, out=piece)
@@ -72,7 +72,7 @@ def _check_vectors(a: DNDarray, v: DNDarray) -> None:
 
 
 def _locally(function: Any, a: DNDarray, v: DNDarray, mode: Any) -> DNDarray:
-    piece = function(a._host, v._host, mode)
+    piece = function(read_piece(a), read_piece(v), mode)
     return wrap(piece, _result_layout(a, v, len(piece)), a)
 
 

@@ -6,21 +6,20 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from communication.buffers import host_copy
-
-from ...core import kernels
-from ...core.array import DNDarray
-from ...core.convert import as_array, as_arrays
-from ...core.elementwise import apply_ufunc, map_elements
-from ...core.operation import operation
-from ...core.pieces import build
-from ...core.reduce import NO_VALUE
-from ...core.remap import assign
-from ...core.scan import scan
-from ...core.views import broadcast_view, slab
-from ...core.window import window
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece
+from ...distarray.operation import operation
+from ...distarray.pieces import build
+from ...distarray.slicing import slab
 from ...layout.borders import for_holders, widened
 from ...layout.plan import as_box
+from ...movement.broadcasting import broadcast_view
+from ...movement.remap import assign
+from ...movement.window import window
+from ...patterns.elementwise import apply_ufunc, map_elements
+from ...patterns.operands import as_array, as_arrays
+from ...patterns.reduce import NO_VALUE
+from ...patterns.scan import scan
 from ..shapes.axes import expand_dims
 from ..shapes.joining import concatenate
 from ..shapes.reshaping import ravel
@@ -76,7 +75,9 @@ def _spacings(given: tuple, f: DNDarray, axes: tuple[int, ...]) -> list[Any]:
             raise ValueError(
                 "when 1d, distances must match the length of the corresponding dimension"
             )
-        spacings.append(each if each.ndim else value if np.isscalar(value) else each._host[()])
+        spacings.append(
+            each if each.ndim else value if np.isscalar(value) else read_piece(each)[()]
+        )
     return spacings if len(spacings) == len(axes) else (spacings or [1.0]) * len(axes)
 
 
@@ -88,18 +89,18 @@ def _slope(f: DNDarray, axis: int, spacing: Any, edge_order: int) -> DNDarray:
         )
     layout, rank = f.layout, f.comm.rank
     dtype = np.gradient(np.zeros(2, f.dtype)).dtype
-    wanted, piece = layout.bounds, f._piece
+    wanted, piece = layout.bounds, read_piece(f)
     if layout.parts(axis) > 1:
         # With this border, NumPy's one-sided differences fall on it or on the array's own ends.
         widths = tuple((edge_order * (other == axis),) * 2 for other in range(f.ndim))
         wanted = for_holders(widened(layout, widths).clip(0, np.array(f.shape)[:, None]), layout)
         piece = window(f, wanted, "empty")
     if isinstance(spacing, DNDarray):
-        spacing = host_copy(window(spacing, wanted[:, [axis]], "empty"))
+        spacing = window(spacing, wanted[:, [axis]], "empty")
     own = as_box(layout.bounds[rank] - wanted[rank, :, :1])
 
     def compute() -> Any:
-        return kernels.call(np.gradient, piece, spacing, axis=axis, edge_order=edge_order)[own]
+        return np.gradient(piece, spacing, axis=axis, edge_order=edge_order)[own]
 
     return build(layout, dtype, f, compute)
 

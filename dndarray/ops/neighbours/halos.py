@@ -8,18 +8,19 @@ import numpy as np
 import torch
 from numpy.lib.array_utils import normalize_axis_index
 
-from communication.buffers import Buffer, dense_copy, host_copy, tensor_view
+from communication.buffers import Buffer, dense_copy
+from communication.device_buffer import tensor_view
 
-from ...core.array import DNDarray
-from ...core.convert import as_array, as_arrays
-from ...core.operation import operation
-from ...core.pieces import allocate, wrap
-from ...core.views import broadcast_onto
-from ...core.window import MODES, constants, window
+from ...distarray.array import DNDarray
+from ...distarray.operation import operation
+from ...distarray.pieces import allocate, wrap
 from ...layout.borders import Widths, for_holders, widened
 from ...layout.broadcasting import common_layout
 from ...layout.layout import Layout, Shape
 from ...layout.plan import as_box
+from ...movement.broadcasting import broadcast_onto
+from ...movement.window import MODES, constants, window
+from ...patterns.operands import as_array, as_arrays
 from .callbacks import returned_array, run_together
 
 __all__ = ["map_pieces", "with_halo"]
@@ -54,7 +55,7 @@ def _halo_modes(mode: Any, ndim: int, known: tuple) -> tuple:
 
 def _as_kind(piece: Buffer, tensors: bool) -> Buffer:
     if not tensors:
-        return host_copy(piece)
+        return piece
     return piece if isinstance(piece, torch.Tensor) else tensor_view(piece)
 
 

@@ -6,12 +6,13 @@ import numpy as np
 
 from communication.settings import settings
 
-from ...core.array import DNDarray
-from ...core.convert import as_arrays
-from ...core.elementwise import apply_ufunc, map_elements
-from ...core.operation import operation
-from ...core.pieces import allocate, build
-from ...core.remap import assign, replicated
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece
+from ...distarray.operation import operation
+from ...distarray.pieces import allocate, build
+from ...movement.remap import assign, replicated
+from ...patterns.elementwise import apply_ufunc, map_elements
+from ...patterns.operands import as_arrays
 from ..arrays.filled import zeros_like
 from ..order.searching import searchsorted
 from ..order.sorting import argsort
@@ -76,7 +77,9 @@ def interp(
         t.layout.is_everywhere or t.size < 2 or t.nbytes <= settings.panel_bytes for t in (xp, fp)
     ):
         table = replicated(xp), replicated(fp)
-        return build(x.layout, dtype, x, lambda: np.interp(x._host, *table, left, right, period))
+        return build(
+            x.layout, dtype, x, lambda: np.interp(read_piece(x), *table, left, right, period)
+        )
     x, xp = x.astype(float, copy=False), xp.astype(float, copy=False)
     fp = fp.astype(dtype, copy=False)
     if period is not None:

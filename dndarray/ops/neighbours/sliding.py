@@ -8,15 +8,16 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from communication.buffers import Buffer, empty_beside
 
-from ...core.aliasing import dense_strides
-from ...core.array import DNDarray, assemble
-from ...core.convert import as_array
-from ...core.operation import operation
-from ...core.pieces import beside
-from ...core.views import detached, view_of
-from ...core.window import window
+from ...distarray.aliasing import dense_strides
+from ...distarray.array import DNDarray, assemble
+from ...distarray.gates import read_piece, strides_of
+from ...distarray.operation import operation
+from ...distarray.pieces import beside
+from ...distarray.views import detached, view_of
 from ...layout.borders import for_holders, widened
 from ...layout.layout import Layout, Shape
+from ...movement.window import window
+from ...patterns.operands import as_array
 
 __all__ = ["sliding_window_view"]
 
@@ -55,14 +56,14 @@ def sliding_window_view(
     axes = normalize_axis_tuple(named, x.ndim, allow_duplicate=True)
     starts = _starts_layout(x.layout, shape[: x.ndim])
     layout = starts.projected((*range(x.ndim), *[None] * len(axes)), shape)
-    home, strides = beside(x, layout), x._strides
+    home, strides = beside(x, layout), strides_of(x)
     halo = tuple((0, old - new) for old, new in zip(x.shape, starts.shape, strict=True))
     if layout.size and any(x.layout.parts(a) > 1 and halo[a][1] for a in axes):
         piece = window(x, for_holders(widened(starts, halo), starts), "empty")
         x, strides = detached(assemble(piece, home), x), dense_strides(x.shape)
     if home.holds:
-        piece = _unfolded(x._piece, axes, lengths, writeable)
+        piece = _unfolded(read_piece(x), axes, lengths, writeable)
     else:
-        piece = empty_beside(x._piece, home.lshape)
+        piece = empty_beside(read_piece(x), home.lshape)
     strides = None if strides is None else (*strides, *(strides[a] for a in axes))
     return view_of(x, piece, layout, strides, writeable)

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ...core.array import DNDarray
-from ...core.convert import as_array, as_arrays, result_of
-from ...core.operation import operation
-from ...core.reduce import NO_VALUE, Axes
-from ...core.remap import deliver, replicated, resolved
-from ...core.reshape import reshaped
+from ...distarray.array import DNDarray
+from ...distarray.operation import operation
+from ...movement.remap import deliver, replicated, resolved
+from ...movement.reshape import reshaped
+from ...patterns.operands import as_array, as_arrays, result_of
+from ...patterns.reduce import NO_VALUE, Axes
 from .estimators import Median, Quantiles
 from .summaries import summarise
 from .weighted import weighted_quantiles

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.convert import as_arrays, result_of
-from ...core.operation import operation
-from ...core.pieces import build, wrap
-from ...core.remap import moved, replicated
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece
+from ...distarray.operation import operation
+from ...distarray.pieces import build, wrap
+from ...movement.remap import moved, replicated
+from ...patterns.operands import as_arrays, result_of
 from .groups import Groups
 from .keys import joined_key, ordered_bytes
 from .local import distinct
@@ -34,7 +35,7 @@ def _look_up_small(
     """Return ``look_up(table, values)`` if either is small; it must ``combine`` over pieces."""
     if table.layout.is_everywhere or (is_small(table) and table.size <= values.size):
         whole, dtype = replicated(table), _INDEX if combine is np.add else _BOOL
-        return build(values.layout, dtype, values, lambda: look_up(whole, values._host))
+        return build(values.layout, dtype, values, lambda: look_up(whole, read_piece(values)))
     if not is_small(values) and not is_small(table):  # else the values are the fewer
         return None
     answers = np.asarray(look_up(own_elements(table), replicated(values)))
@@ -62,7 +63,9 @@ def _count_before(table: DNDarray, values: DNDarray, side: str) -> DNDarray:
         return totals if side == "right" else totals - counts
 
     dtype = np.result_type(table.dtype, values.dtype)
-    parts = [part.astype(dtype, copy=False) for part in (own_elements(table), values._host.ravel())]
+    parts = [
+        part.astype(dtype, copy=False) for part in (own_elements(table), read_piece(values).ravel())
+    ]
     if dtype.kind == "c":  # complex NaNs have an order among themselves
         parts = [joined_key([ordered_bytes(part)]) for part in parts]
     return wrap(_look_up_large(parts[0], parts[1], values, running_total), values.layout, values)
@@ -98,11 +101,13 @@ def digitize(x: Any, bins: Any, right: bool = False) -> DNDarray:
     values, edges = as_arrays(x, bins)
     whole = replicated(edges)
     np.digitize(np.empty(0, values.dtype), whole)  # raises NumPy's errors
-    return build(values.layout, _INDEX, values, lambda: np.digitize(values._host, whole, right))
+    return build(
+        values.layout, _INDEX, values, lambda: np.digitize(read_piece(values), whole, right)
+    )
 
 
 def _is_among(table: DNDarray, values: DNDarray) -> np.ndarray:
-    entries, keys = own_elements(table), values._host.ravel()
+    entries, keys = own_elements(table), read_piece(values).ravel()
     can_match, dtype = keys == keys, np.result_type(entries, keys)
     if dtype.kind == "f" and entries.dtype.kind in "iu" and keys.dtype.kind in "iu":
         # Floats would round them, and only what is not negative can be in both.

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.convert import as_arrays
-from ...core.elementwise import map_elements
-from ...core.operation import operation
-from ...core.reshape import reshaped
+from ...distarray.array import DNDarray
+from ...distarray.operation import operation
+from ...movement.reshape import reshaped
+from ...patterns.elementwise import map_elements
+from ...patterns.operands import as_arrays
 from ..shapes.joining import concatenate
 from .searching import isin, searchsorted
 from .sorting import sort

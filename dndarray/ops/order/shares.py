@@ -12,12 +12,13 @@ import numpy as np
 from communication import Communicator
 from communication.settings import settings
 
-from ...core.array import DNDarray
-from ...core.pieces import wrap
-from ...core.remap import aligned, in_rank_order
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece
+from ...distarray.pieces import wrap
 from ...layout.cuts import cuts_of
 from ...layout.layout import Layout, split_layout
 from ...layout.plan import volumes
+from ...movement.remap import aligned, in_rank_order
 
 _TOLERATED_GROWTH = 1.5  # of the largest piece, when an array is cut along other axes
 _TINY_SHARE = 512  # up to this fraction of a panel, one gather beats several reductions
@@ -38,7 +39,7 @@ def own_elements(x: DNDarray) -> np.ndarray:
 
     An array that is everywhere is all there on every rank.
     """
-    return x._host.reshape(-1) if speaks(x) else np.empty(0, x.dtype)
+    return read_piece(x).reshape(-1) if speaks(x) else np.empty(0, x.dtype)
 
 
 def is_cut(x: DNDarray, axes: Sequence[int]) -> bool:
@@ -85,7 +86,7 @@ def lane_shares(x: DNDarray, axes: Sequence[int]) -> tuple[np.ndarray, Layout]:
     count, own = matrix.lshape(x.comm.rank)
     if not own:
         return np.empty((count, 0), x.dtype), matrix
-    return as_lanes(x._host, axes).reshape(count, -1), matrix
+    return as_lanes(read_piece(x), axes).reshape(count, -1), matrix
 
 
 def exchanged(

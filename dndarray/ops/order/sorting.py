@@ -5,18 +5,19 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ...core.array import DNDarray
-from ...core.convert import as_array, as_arrays, result_of
-from ...core.elementwise import apply_ufunc, map_elements
-from ...core.operation import operation
-from ...core.pieces import build, wrap
-from ...core.remap import aligned, moved, replicated, whole_along
-from ...core.reshape import reshaped
-from ...core.views import reversed_copy
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece
+from ...distarray.operation import operation
+from ...distarray.pieces import build, wrap
 from ...layout.broadcasting import common_layout
 from ...layout.layout import split_layout
+from ...movement.flipping import reversed_copy
+from ...movement.remap import aligned, moved, replicated, whole_along
+from ...movement.reshape import reshaped
+from ...patterns.elementwise import apply_ufunc, map_elements
+from ...patterns.operands import as_array, as_arrays, result_of
 from .shares import is_cut, lane_shares
-from .splitting import sort_along, sorted_lanes
+from .splitters import sort_along, sorted_lanes
 
 __all__ = ["argpartition", "argsort", "lexsort", "partition", "sort", "sort_complex"]
 
@@ -36,7 +37,7 @@ def _sort_all(x: DNDarray) -> DNDarray:
     """Sort the elements from where they lie, which saves the move of a reshape."""
     target = split_layout((1, x.size), 1, x.comm.size)
     ranked = sorted_lanes(x, *lane_shares(x, range(x.ndim)), target, stable=False)
-    return wrap(moved(ranked, target, overwrite=True)._piece[0], target.projected([1]), x)
+    return wrap(read_piece(moved(ranked, target, overwrite=True))[0], target.projected([1]), x)
 
 
 @operation
@@ -134,7 +135,7 @@ def _partitioned(
         raise ValueError(f"kth(={outside[0]}) out of bounds ({length})")
     if is_cut(x, [axis]):
         return sort_along([x], axis, indices=function is np.argpartition, stable=False)
-    return build(x.layout, dtype, x, lambda: function(x._host, kth, axis))
+    return build(x.layout, dtype, x, lambda: function(read_piece(x), kth, axis))
 
 
 @operation

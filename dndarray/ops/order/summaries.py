@@ -10,12 +10,13 @@ import numpy as np
 from communication import MPI_SELF, Communicator
 from communication.buffers import dense_copy
 
-from ...core.array import DNDarray
-from ...core.convert import result_of
-from ...core.pieces import build, wrap
-from ...core.reduce import Axes
-from ...core.remap import aligned, moved, replicated
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece
+from ...distarray.pieces import build, wrap
 from ...layout.layout import Layout, split_layout
+from ...movement.remap import aligned, moved, replicated
+from ...patterns.operands import result_of
+from ...patterns.reduce import Axes
 from .estimators import Estimator
 from .local import sorted_copy
 from .selection import locate, select_unsorted
@@ -104,7 +105,7 @@ def _of_whole_lanes(x: DNDarray, axes: Axes, estimator: Estimator, skips_nan: bo
 
     def compute(lanes: np.ndarray | None = None) -> np.ndarray:
         return _summarise_here(
-            as_lanes(x._host, axes) if lanes is None else lanes, estimator, skips_nan
+            as_lanes(read_piece(x), axes) if lanes is None else lanes, estimator, skips_nan
         )
 
     if x.layout.is_everywhere:

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ...core.array import DNDarray
-from ...core.convert import as_array
-from ...core.operation import operation
-from ...core.pieces import wrap
-from ...core.remap import in_rank_order, moved
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece
+from ...distarray.operation import operation
+from ...distarray.pieces import wrap
 from ...layout.layout import Layout
+from ...movement.remap import in_rank_order, moved
+from ...patterns.operands import as_array
 from .groups import Groups
 from .keys import joined_key, ordered_bytes
 from .local import distinct, least_by_label
@@ -79,7 +80,7 @@ def _tally(
 
 def _slice_keys(x: DNDarray, axis: int) -> np.ndarray:
     """Return a key for each of this rank's slices. One that holds a NaN equals no other."""
-    rows = as_lanes(x._host, [a for a in range(x.ndim) if a != axis])
+    rows = as_lanes(read_piece(x), [a for a in range(x.ndim) if a != axis])
     codes = ordered_bytes(rows)
     parts = [codes.reshape(len(rows), math.prod(codes.shape[1:]))]
     if x.dtype.kind in "fc":
@@ -92,7 +93,7 @@ def _has_stray_nans(x: DNDarray) -> bool:
     """Return whether there are NaNs, in pieces that do not follow each other in C order."""
     if x.dtype.kind not in "fc" or x.layout.is_everywhere or x.split == 0:
         return False
-    return bool(x.comm.Allreduce(np.array([np.isnan(x._host).any()]), "lor")[0])
+    return bool(x.comm.Allreduce(np.array([np.isnan(read_piece(x)).any()]), "lor")[0])
 
 
 @operation
@@ -124,7 +125,7 @@ def unique(
         is_moved = not equal_nan and any(wanted[:2]) and _has_stray_nans(x)
         source = in_rank_order(x, 0) if is_moved else x
         layout, inverse_layout = source.layout, x.layout
-        tally = _tally(source._host.reshape(-1), layout, source, wanted, equal_nan)
+        tally = _tally(read_piece(source).reshape(-1), layout, source, wanted, equal_nan)
         values = vector_of(tally.values, x, tally.lengths)
         first = vector_of(tally.first, x, tally.lengths) if return_index else None
     else:

@@ -6,15 +6,17 @@ import numpy as np
 
 from communication.buffers import dense_copy
 
-from ...core.array import DNDarray
-from ...core.convert import result_of
-from ...core.elementwise import map_elements
-from ...core.pieces import allocate, wrap
-from ...core.reduce import Axes
-from ...core.remap import aligned, moved, replicated
-from ...core.reshape import reshaped
-from ...core.scan import scan
-from ...core.views import broadcast_view, transposed
+from ...distarray.array import DNDarray
+from ...distarray.gates import home_of, read_piece
+from ...distarray.pieces import allocate, wrap
+from ...distarray.views import transposed
+from ...movement.broadcasting import broadcast_view
+from ...movement.remap import aligned, moved, replicated
+from ...movement.reshape import reshaped
+from ...patterns.elementwise import map_elements
+from ...patterns.operands import result_of
+from ...patterns.reduce import Axes
+from ...patterns.scan import scan
 from .searching import searchsorted
 from .shares import as_lanes, lane_shares, with_whole_lanes
 from .sorting import argsort
@@ -64,10 +66,10 @@ def _of_whole_lanes(
         result_layout(x.layout, axes, q.shape),
         np.nanquantile if skips_nan else np.quantile,
     )
-    result, own_weights = allocate(layout, x.dtype, x), aligned(weights, x.layout)._host
+    result, own_weights = allocate(layout, x.dtype, x), read_piece(aligned(weights, x.layout))
     with x.comm.together() if not layout.is_everywhere else nullcontext():
-        if result._home.holds:
-            lanes, own_weights = as_lanes(x._host, axes), as_lanes(own_weights, axes)
+        if home_of(result).holds:
+            lanes, own_weights = as_lanes(read_piece(x), axes), as_lanes(own_weights, axes)
             result = wrap(
                 function(lanes, q, -1, method="inverted_cdf", weights=own_weights), layout, x
             )

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ...core.array import DNDarray
-from ...core.convert import as_arrays
-from ...core.operation import may_defer, operation
-from ...core.reshape import reshaped
+from ...distarray.array import DNDarray
+from ...distarray.operation import may_defer, operation
+from ...movement.reshape import reshaped
+from ...patterns.operands import as_arrays
 from .labels import Tensor
 from .matrices import matmul
 from .network import contract_all, finish

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.convert import as_arrays
-from ...core.operation import may_defer, operation
-from ...core.views import view_of
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece, strides_of
+from ...distarray.operation import may_defer, operation
+from ...distarray.views import view_of
+from ...patterns.operands import as_arrays
 from .labels import Labels, Tensor
 from .network import Path, contract_all, without_repeats
 
@@ -88,10 +89,10 @@ def _view(x: Tensor, output: Labels) -> DNDarray:
     view = without_repeats(x).arranged(output)
     if view._storage is not x.array._storage:
         return view
-    piece = view._piece[...]
-    if isinstance(piece, np.ndarray) and x.array._piece.flags.writeable:
+    piece = read_piece(view)[...]
+    if isinstance(piece, np.ndarray) and read_piece(x.array).flags.writeable:
         piece.flags.writeable = True
-    return view_of(x.array, piece, view.layout, view._strides)
+    return view_of(x.array, piece, view.layout, strides_of(view))
 
 
 @operation

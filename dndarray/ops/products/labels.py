@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.contract import contract
-from ...core.reshape import reshaped
-from ...core.views import select, transposed
+from ...distarray.array import DNDarray
+from ...distarray.slicing import select
+from ...distarray.views import transposed
 from ...layout.contraction import product_layout
 from ...layout.layout import Layout
 from ...layout.reshaping import reshaped_in_place
+from ...movement.reshape import reshaped
+from ...patterns.contract import contract
 from .paired import broadcast_product, summed_products
 
 Labels = tuple[int, ...]

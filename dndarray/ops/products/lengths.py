@@ -3,12 +3,13 @@
 import numpy as np
 import torch
 
-from communication.buffers import Buffer, dtype_of
+from communication.buffers import Buffer
 
-from ...core import kernels
-from ...core.array import DNDarray
-from ...core.pieces import wrap
-from ...core.reduce import Axes
+from ...backend import kernels
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece
+from ...distarray.pieces import wrap
+from ...patterns.reduce import Axes
 from .paired import added_up, local_products, terms_of, working_dtype
 
 
@@ -18,7 +19,7 @@ def real_dtype(dtype: np.dtype) -> np.dtype:
 
 
 def _squares(piece: Buffer, axes: Axes, dtype: np.dtype) -> Buffer:
-    if dtype_of(piece).kind != "c":
+    if piece.dtype.kind != "c":
         return local_products(piece, piece, axes, dtype, False)
     is_host = isinstance(piece, np.ndarray)
     parts = piece[..., None].view(dtype) if is_host else torch.view_as_real(piece)
@@ -34,10 +35,10 @@ def euclidean(x: DNDarray, axes: Axes, keepdims: bool = False) -> DNDarray:
     dtype, axes = real_dtype(x.dtype), tuple(axes)
     working = working_dtype(dtype)
     total = added_up(
-        terms_of(x.layout, axes, working, x, lambda: _squares(x._piece, axes, working))
+        terms_of(x.layout, axes, working, x, lambda: _squares(read_piece(x), axes, working))
     )
-    piece, layout = total._piece, total.layout
-    piece = kernels.cast(kernels.call(np.sqrt, piece, out=piece), dtype)
+    piece, layout = read_piece(total), total.layout
+    piece = kernels.cast(np.sqrt(piece, out=piece), dtype)
     if keepdims:
         others = iter(range(total.ndim))
         layout = layout.projected([None if a in axes else next(others) for a in range(x.ndim)])

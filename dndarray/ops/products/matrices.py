@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.contract import contract
-from ...core.convert import as_arrays
-from ...core.operation import is_deferring, may_defer, operation
-from ...core.pieces import beside, borrowed, checked_dtype, wrap
-from ...core.remap import deliver, resolved
+from ...distarray.array import DNDarray
+from ...distarray.gates import home_of, read_piece
+from ...distarray.operation import is_deferring, may_defer, operation
+from ...distarray.pieces import beside, borrowed, checked_dtype, wrap
 from ...layout.layout import Shape
+from ...movement.remap import deliver, resolved
+from ...patterns.contract import contract
+from ...patterns.operands import as_arrays
 
 __all__ = ["matmul"]
 
@@ -58,16 +59,18 @@ def matmul(
         a, b = (x.astype(checked_dtype(dtype), casting=casting, copy=False) for x in (a, b))
         dtype = a.dtype
     if b.ndim == 1:  # a vector becomes one row or column, which no layout cuts
-        b = borrowed(b._piece[:, None], b._home.layout.projected((0, None)), b)
+        b = borrowed(read_piece(b)[:, None], home_of(b).layout.projected((0, None)), b)
     if a.ndim == 1:
-        a = borrowed(a._piece[None], a._home.layout.projected((None, 0)), a)
+        a = borrowed(read_piece(a)[None], home_of(a).layout.projected((None, 0)), a)
     fits = isinstance(out, DNDarray) and out.shape == shape
     fits = fits and not out.layout.partial and out.comm is a.comm
     wanted = out.layout.projected(axes) if fits else None
     product = contract(a, b, dtype, wanted, out is None and is_deferring())
     if None in axes:
         kept = [i for i, axis in enumerate(axes) if axis is not None]
-        home = beside(product, product._home.layout.projected(kept))
-        piece = product._piece.reshape(home.lshape) if home.holds or shape else np.zeros((), dtype)
+        home = beside(product, home_of(product).layout.projected(kept))
+        piece = (
+            read_piece(product).reshape(home.lshape) if home.holds or shape else np.zeros((), dtype)
+        )
         product = wrap(piece, home.layout, home)
-    return deliver(product if product._home.layout.partial else resolved(product), out, casting)
+    return deliver(product if home_of(product).layout.partial else resolved(product), out, casting)

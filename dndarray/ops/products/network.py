@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from opt_einsum.paths import get_path_fn
 
-from ...core import kernels
-from ...core.array import DNDarray
-from ...core.convert import result_of
-from ...core.operation import is_deferring
-from ...core.pieces import wrap
-from ...core.remap import aligned, deliver, resolved
-from ...core.views import select
+from ...backend import kernels
+from ...distarray.array import DNDarray
+from ...distarray.gates import home_of, read_piece
+from ...distarray.operation import is_deferring
+from ...distarray.pieces import wrap
+from ...distarray.slicing import select
+from ...movement.remap import aligned, deliver, resolved
+from ...patterns.operands import result_of
 from ..shapes.diagonals import diagonal
 from .labels import Labels, Tensor, contract_pair
 from .paired import added_up, terms_of, working_dtype
@@ -68,7 +69,7 @@ def _summed(x: Tensor, kept: Collection[int], dtype: np.dtype) -> Tensor:
     axes = tuple(axis for axis, label in enumerate(labels) if label not in kept)
 
     def add_up() -> Any:
-        return kernels.call(np.add.reduce, array._piece, axis=axes, dtype=dtype)
+        return np.add.reduce(read_piece(array), axis=axes, dtype=dtype)
 
     terms = terms_of(array.layout, axes, dtype, array, add_up)
     return Tensor(terms, tuple(label for label in labels if label in kept))
@@ -120,7 +121,7 @@ def _contracted(
 def _by_numpy(tensors: Sequence[Tensor], output: Labels, dtype: np.dtype, order: Labels) -> Any:
     arguments: list[Any] = []
     for array, labels in tensors:
-        arguments += array._piece, [order.index(label) for label in labels]
+        arguments += read_piece(array), [order.index(label) for label in labels]
     kept = [order.index(label) for label in output]
     return np.einsum(*arguments, kept, dtype=dtype, casting="unsafe")
 
@@ -131,9 +132,9 @@ def finish(
     """Return a new partial sum as a user gets it: added up unless deferred, or in ``out``."""
     if terms.dtype != dtype:
         total = added_up(terms)
-        terms = wrap(kernels.cast(total._piece, dtype), total.layout, total)
+        terms = wrap(kernels.cast(read_piece(total), dtype), total.layout, total)
     if out is None:
-        return terms if terms._home.layout.partial and is_deferring() else added_up(terms)
+        return terms if home_of(terms).layout.partial and is_deferring() else added_up(terms)
     is_split = isinstance(out, DNDarray) and not out.layout.is_everywhere
     return deliver(terms if is_split else added_up(terms), out, casting)
 
@@ -156,7 +157,7 @@ def contract_all(
         len(tensors) > 1
         and len(lengths) <= _MOST_LABELS
         and math.prod(lengths.values()) <= _SMALL_WORK
-        and all(x.array.layout.is_replicated and not x.array._home.on_torch for x in tensors)
+        and all(x.array.layout.is_replicated and not home_of(x.array).on_torch for x in tensors)
     ):
         result = result_of(_by_numpy(tensors, output, working, tuple(lengths)), like)
         return finish(result, dtype, out, casting)
@@ -168,4 +169,4 @@ def contract_all(
     tensors = [_without_stretched(x, lengths) for x in tensors]
     target, defer = Tensor(out, output) if fits else None, out is None and is_deferring()
     view = _contracted(tensors, output, working, path, target, defer).arranged(output)
-    return finish(wrap(view._piece, view.layout, view), dtype, out, casting)
+    return finish(wrap(read_piece(view), view.layout, view), dtype, out, casting)

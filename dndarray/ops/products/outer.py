@@ -4,15 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.convert import as_arrays
-from ...core.elementwise import apply_ufunc
-from ...core.operation import operation
-from ...core.pieces import wrap
-from ...core.remap import aligned
-from ...core.reshape import reshaped
-from ...core.views import select
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece
+from ...distarray.operation import operation
+from ...distarray.pieces import wrap
+from ...distarray.slicing import select
 from ...layout.layout import split_layout
+from ...movement.remap import aligned
+from ...movement.reshape import reshaped
+from ...patterns.elementwise import apply_ufunc
+from ...patterns.operands import as_arrays
 from .labels import Tensor
 from .paired import broadcast_product
 
@@ -48,4 +49,4 @@ def kron(a: Any, b: Any) -> DNDarray:
     left, right = Tensor(a, labels[::2]).arranged(labels), Tensor(b, labels[1::2]).arranged(labels)
     product = broadcast_product(left, right, np.promote_types(a.dtype, b.dtype))
     result = reshaped(product, tuple(m * n for m, n in zip(a.shape, b.shape, strict=True)))
-    return wrap(result._piece, result.layout, result)
+    return wrap(read_piece(result), result.layout, result)

@@ -7,14 +7,15 @@ import torch
 
 from communication.buffers import Buffer
 
-from ...core import kernels
-from ...core.array import DNDarray
-from ...core.elementwise import apply_ufunc
-from ...core.pieces import allocate, beside, wrap
-from ...core.reduce import Axes
-from ...core.remap import aligned_piece, moved, resolved
+from ...backend import kernels
+from ...distarray.array import DNDarray
+from ...distarray.gates import home_of
+from ...distarray.pieces import allocate, beside, wrap
 from ...layout.broadcasting import common_layout, stretched
 from ...layout.layout import Layout
+from ...movement.remap import aligned_piece, moved, resolved
+from ...patterns.elementwise import apply_ufunc
+from ...patterns.reduce import Axes
 
 _SHORTEST_BLAS_DOT = 64
 
@@ -35,12 +36,12 @@ def local_products(a: Buffer, b: Buffer, axes: Axes, dtype: np.dtype, conjugate:
             is_dense = a.strides[-1] == b.strides[-1] == a.itemsize
             if is_dense and dtype.kind in ("fc" if conjugate else "f"):
                 return np.vecdot(a, b)
-    a = kernels.call(np.conjugate, a) if conjugate else a
+    a = np.conjugate(a) if conjugate else a
     labels = list(range(a.ndim))
     kept = [axis for axis in labels if axis not in axes]
     if isinstance(a, torch.Tensor) and dtype.kind in "fc":
         return torch.einsum(kernels.cast(a, dtype), labels, kernels.cast(b, dtype), labels, kept)
-    return kernels.call(np.einsum, a, labels, b, labels, kept, dtype=dtype, casting="unsafe")
+    return np.einsum(a, labels, b, labels, kept, dtype=dtype, casting="unsafe")
 
 
 def terms_of(
@@ -54,7 +55,7 @@ def terms_of(
 
 def added_up(terms: DNDarray) -> DNDarray:
     """Return a new partial sum resolved, in its own memory if it can be."""
-    layout = terms._home.layout
+    layout = home_of(terms).layout
     return resolved(moved(terms, layout.resolved(), overwrite=True) if layout.partial else terms)
 
 
@@ -62,9 +63,9 @@ def summed_products(
     a: DNDarray, b: DNDarray, axes: Axes, dtype: np.dtype, conjugate: bool = False
 ) -> DNDarray:
     """Return the partial sum over ``axes`` of ``a * b``, for arrays of one shape."""
-    layout = a._home.layout
-    if layout is not b._home.layout:
-        layout = common_layout((layout, b._home.layout))
+    layout = home_of(a).layout
+    if layout is not home_of(b).layout:
+        layout = common_layout((layout, home_of(b).layout))
     left, right = aligned_piece(a, layout), aligned_piece(b, layout)
     conjugate = conjugate and a.dtype.kind == "c"
     return terms_of(

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.convert import anchor, as_array, holds_arrays, result_of
-from ...core.operation import operation
-from ...core.remap import replicated
+from ...distarray.array import DNDarray
+from ...distarray.operation import operation
+from ...movement.remap import replicated
+from ...patterns.operands import anchor, as_array, holds_arrays, result_of
 
 __all__ = [
     "poly",

@@ -7,9 +7,9 @@ import numpy as np
 
 import communication
 
-from ...core.array import DNDarray
-from ...core.operation import may_defer, operation
-from ...core.reduce import NO_VALUE, reduce_ufunc
+from ...distarray.array import DNDarray
+from ...distarray.operation import may_defer, operation
+from ...patterns.reduce import NO_VALUE, reduce_ufunc
 from ..shapes.diagonals import diagonal
 
 __all__ = ["trace"]

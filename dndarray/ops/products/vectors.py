@@ -5,15 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ...core import kernels
-from ...core.array import DNDarray
-from ...core.convert import as_arrays
-from ...core.operation import may_defer, operation
-from ...core.pieces import build
-from ...core.remap import aligned_piece, deliver, resolved
-from ...core.reshape import reshaped
+from ...distarray.array import DNDarray
+from ...distarray.operation import may_defer, operation
+from ...distarray.pieces import build
 from ...layout.broadcasting import common_layout, needed
 from ...layout.layout import Layout
+from ...movement.remap import aligned_piece, deliver, resolved
+from ...movement.reshape import reshaped
+from ...patterns.operands import as_arrays
 from ..shapes.axes import moveaxis
 from .labels import Tensor
 from .network import contract_all
@@ -127,5 +126,5 @@ def cross(
     wanted = [_with_components(needed(stack, x.shape[:-1]), x.shape[-1]) for x in (a, b)]
     pieces = list(map(aligned_piece, (a, b), wanted))
     layout = _with_components(stack, 3) if probe.ndim == 2 else stack
-    result = resolved(build(layout, probe.dtype, a, lambda: kernels.call(np.cross, *pieces)))
+    result = resolved(build(layout, probe.dtype, a, lambda: np.cross(*pieces)))
     return result if axisc in (-1, stack.ndim) else moveaxis(result, -1, axisc)

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ...core.array import DNDarray
-from ...core.convert import as_array
-from ...core.operation import operation
-from ...core.reshape import reshaped
-from ...core.views import select, transposed
+from ...distarray.array import DNDarray
+from ...distarray.operation import operation
+from ...distarray.slicing import select
+from ...distarray.views import transposed
+from ...movement.reshape import reshaped
+from ...patterns.operands import as_array
 
 __all__ = [
     "atleast_1d",

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ...core.array import DNDarray
-from ...core.convert import as_array
-from ...core.operation import operation
-from ...core.pieces import build
-from ...core.remap import aligned
-from ...core.views import slab
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece
+from ...distarray.operation import operation
+from ...distarray.pieces import build
+from ...distarray.slicing import slab
+from ...movement.remap import aligned
+from ...patterns.operands import as_array
 from .padding import pad
 
 __all__ = ["packbits", "unpackbits"]
@@ -33,7 +34,9 @@ def packbits(a: Any, /, axis: int | None = None, bitorder: str = "big") -> DNDar
     _pack(np.empty(0, x.dtype), bitorder=bitorder)  # raises NumPy's errors
     cuts = [-(-cut // 8) for cut in x.layout.cuts[axis]]
     x = aligned(x, x.layout.with_cuts(axis, [min(8 * cut, x.shape[axis]) for cut in cuts]))
-    return build(x.layout.with_cuts(axis, cuts), _BYTE, x, lambda: _pack(x._host, axis, bitorder))
+    return build(
+        x.layout.with_cuts(axis, cuts), _BYTE, x, lambda: _pack(read_piece(x), axis, bitorder)
+    )
 
 
 @operation
@@ -44,7 +47,7 @@ def unpackbits(
     x, axis = _with_axis(a, axis)
     _unpack(np.empty(0, x.dtype), bitorder=bitorder)
     layout = x.layout.with_cuts(axis, [8 * cut for cut in x.layout.cuts[axis]])
-    bits = build(layout, _BYTE, x, lambda: _unpack(x._host, axis, bitorder=bitorder))
+    bits = build(layout, _BYTE, x, lambda: _unpack(read_piece(x), axis, bitorder=bitorder))
     if count is None:
         return bits
     if count < -bits.shape[axis]:

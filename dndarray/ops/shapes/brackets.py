@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.convert import WEAK_SCALARS, anchor, as_array, as_operands
-from ...core.operation import tracked
+from ...distarray.adopt import WEAK_SCALARS
+from ...distarray.array import DNDarray
+from ...distarray.operation import tracked
+from ...patterns.operands import anchor, as_array, as_operands
 from ..arrays.ranges import arange, linspace
 from ..indexing.coordinates import placed_like
 from .axes import moveaxis

@@ -6,13 +6,13 @@ import numpy as np
 
 from communication.settings import settings
 
-from ...core.array import DNDarray
-from ...core.convert import as_array, as_arrays
-from ...core.operation import operation
-from ...core.placing import checked_shape
-from ...core.views import broadcast_layout, broadcast_onto
+from ...distarray.array import DNDarray
+from ...distarray.operation import operation
+from ...distarray.placing import checked_shape
 from ...layout.broadcasting import common_layout
 from ...layout.layout import Layout, split_layout
+from ...movement.broadcasting import broadcast_layout, broadcast_onto
+from ...patterns.operands import as_array, as_arrays
 
 __all__ = ["broadcast_arrays", "broadcast_shapes", "broadcast_to"]
 

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.convert import WEAK_SCALARS, as_array
-from ...core.operation import operation
-from ...core.remap import assign
-from ...core.views import broadcast_layout
+from ...distarray.adopt import WEAK_SCALARS
+from ...distarray.array import DNDarray
+from ...distarray.operation import operation
+from ...movement.broadcasting import broadcast_layout
+from ...movement.remap import assign
+from ...patterns.operands import as_array
 from ..elementwise.choosing import where as choose_where
 from .axes import squeeze
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_index
 
-from ...core.array import DNDarray
-from ...core.convert import as_array
-from ...core.operation import operation
-from ...core.views import slab
+from ...distarray.array import DNDarray
+from ...distarray.operation import operation
+from ...distarray.slicing import slab
 from ...layout.cuts import even_cuts
+from ...patterns.operands import as_array
 
 __all__ = ["array_split", "dsplit", "hsplit", "split", "unstack", "vsplit"]
 

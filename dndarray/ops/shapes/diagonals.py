@@ -9,15 +9,17 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from communication.buffers import Buffer
 
-from ...core import kernels
-from ...core.array import DNDarray
-from ...core.convert import as_array
-from ...core.operation import operation
-from ...core.pieces import allocate, build
-from ...core.remap import exchange_boxes, fetch
-from ...core.views import detached, select, transposed, view_of
+from ...backend import kernels
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece, strides_of
+from ...distarray.operation import operation
+from ...distarray.pieces import allocate, build
+from ...distarray.slicing import select
+from ...distarray.views import detached, transposed, view_of
 from ...layout.layout import Layout, arranged
 from ...layout.plan import overlaps, replica_choice
+from ...movement.remap import exchange_boxes, fetch
+from ...patterns.operands import as_array
 from .broadcasting import broadcast_to, shared_out
 from .reshaping import ravel
 
@@ -43,7 +45,7 @@ def _own_block(square: DNDarray) -> Buffer:
     """Return the part of the piece whose main diagonal lies on that of the array."""
     rows, columns = square.lslices[-2:]
     start = max(rows.start, columns.start)
-    return square._piece[..., start - rows.start :, start - columns.start :]
+    return read_piece(square)[..., start - rows.start :, start - columns.start :]
 
 
 def _collected_diagonal(square: DNDarray, own: Buffer) -> DNDarray:
@@ -53,7 +55,7 @@ def _collected_diagonal(square: DNDarray, own: Buffer) -> DNDarray:
     even = arranged(source.shape[:-1], source.grid, (*others, rows + columns))
     layout = Layout((*source.cuts[:-2], even.cuts[-1]), source.grid, even.orders)
     result = allocate(layout, square.dtype, square)
-    job = _crossings(source), own, layout.bounds, result._piece, replica_choice(source)
+    job = _crossings(source), own, layout.bounds, read_piece(result), replica_choice(source)
     exchange_boxes(square, [job])
     return detached(result, square)
 
@@ -78,9 +80,9 @@ def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> DNDarra
     own, layout, last = _own_block(square).diagonal(0, -2, -1), square.layout, a.ndim - 1
     if layout.parts(last - 1) > 1 and layout.parts(last) > 1:
         copy = _collected_diagonal(square, own)
-        return view_of(copy, copy._piece, copy.layout, copy._strides, writeable=False)
+        return view_of(copy, read_piece(copy), copy.layout, strides_of(copy), writeable=False)
     cut = max(last - 1, last, key=lambda axis: (layout.parts(axis), len(layout.orders[axis])))
-    old = square._strides
+    old = strides_of(square)
     strides = None if old is None else (*old[:-2], old[-2] + old[-1])
     return view_of(a, own, layout.projected((*range(last - 1), cut)), strides, writeable=False)
 
@@ -99,7 +101,7 @@ def diag(v: Any, k: int = 0) -> DNDarray:
     side = v.size + abs(k)
     layout = v.layout.resized(0, side).projected((0, None), (side, side))
     result = allocate(shared_out(layout, v.itemsize), v.dtype, v)
-    kernels.fill(result._piece, 0)
+    kernels.fill(read_piece(result), 0)
     square = _square(result, k)
     values = fetch(v, _crossings(square.layout))
     own = _own_block(square).diagonal(0, -2, -1)
@@ -122,7 +124,7 @@ def _triangle(keep: Callable[..., Any], m: DNDarray, k: int) -> DNDarray:
         m = broadcast_to(m, m.shape * 2)
     rows, columns = m.lslices[-2:]
     own_k = min(max(operator.index(k), -m.shape[-2]), m.shape[-1]) + rows.start - columns.start
-    return build(m.layout, m.dtype, m, lambda: kernels.call(keep, m._piece, own_k))
+    return build(m.layout, m.dtype, m, lambda: keep(read_piece(m), own_k))
 
 
 @operation

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from ...core import kernels
-from ...core.array import DNDarray
-from ...core.convert import as_array, as_arrays
-from ...core.home import Home
-from ...core.operation import operation
-from ...core.pieces import build, checked_dtype, wrap
-from ...core.placing import DEFAULT, Split, checked_shape, checked_split, new_home
-from ...core.views import broadcast_onto
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece
+from ...distarray.home import Home
+from ...distarray.operation import operation
+from ...distarray.pieces import build, checked_dtype, wrap
+from ...distarray.placing import DEFAULT, Split, checked_shape, checked_split, new_home
 from ...layout.broadcasting import stretched
 from ...layout.layout import Layout
+from ...movement.broadcasting import broadcast_onto
+from ...patterns.operands import as_array, as_arrays
 from .axes import expand_dims
 from .broadcasting import shared_out
 from .reshaping import ravel
@@ -121,4 +121,4 @@ def vander(x: Any, N: int | None = None, increasing: bool = False) -> DNDarray:
         raise ValueError("x must be a one-dimensional array or sequence.")
     shape = checked_shape((x.size, x.size if N is None else N))
     layout, dtype = x.layout.projected((0, None), shape), np.promote_types(x.dtype, int)
-    return build(layout, dtype, x, lambda: kernels.call(np.vander, x._piece, shape[1], increasing))
+    return build(layout, dtype, x, lambda: np.vander(read_piece(x), shape[1], increasing))

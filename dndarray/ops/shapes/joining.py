@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ...core import kernels
-from ...core.array import DNDarray
-from ...core.convert import as_arrays
-from ...core.operation import operation
-from ...core.pieces import allocate, checked_dtype
-from ...core.remap import assign, deliver
-from ...core.views import slab
+from ...backend import kernels
+from ...distarray.array import DNDarray
+from ...distarray.gates import order_of, read_piece
+from ...distarray.operation import operation
+from ...distarray.pieces import allocate, checked_dtype
+from ...distarray.slicing import slab
 from ...layout.layout import Layout, split_layout
+from ...movement.remap import assign, deliver
+from ...patterns.operands import as_arrays
 from .axes import atleast_1d, atleast_2d, atleast_3d, expand_dims, with_leading_axes
 from .reshaping import ravel
 
@@ -57,7 +58,7 @@ def _fill_with_parts(result: DNDarray, parts: Sequence[DNDarray], axis: int) -> 
     for (start, stop), part in zip(spans, parts, strict=True):
         if layout.parts(axis) == 1 and part.layout is layout.with_cuts(axis, (0, stop - start)):
             place = (*[slice(None)] * axis, slice(start, stop))
-            kernels.write(result._piece[place], part._piece)
+            kernels.write(read_piece(result)[place], read_piece(part))
         elif part.size:
             strays.append((slab(result, axis, start, stop), part))
     assign(*strays)
@@ -89,8 +90,8 @@ def concatenate(
     dtype = _joined_dtype(parts, axis, getattr(out, "dtype", dtype), casting)
     length = sum(part.shape[axis] for part in parts)
     layout = _joined_layout([part.layout for part in parts], axis, length)
-    is_alike = all(part._order == parts[0]._order and 1 not in part.shape for part in parts)
-    result = allocate(layout, dtype, parts[0], parts[0]._order if is_alike else None)
+    is_alike = all(order_of(part) == order_of(parts[0]) and 1 not in part.shape for part in parts)
+    result = allocate(layout, dtype, parts[0], order_of(parts[0]) if is_alike else None)
     _fill_with_parts(result, parts, axis)
     return deliver(result, out, casting)
 

@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from communication.buffers import host_copy
-
-from ...core.array import DNDarray
-from ...core.convert import as_array
-from ...core.elementwise import lined_up
-from ...core.operation import operation
-from ...core.pieces import build, wrap
-from ...core.remap import assign
-from ...core.views import mirrored, select, slab
-from ...core.window import MODES, constants, window
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece
+from ...distarray.operation import operation
+from ...distarray.pieces import build, wrap
+from ...distarray.slicing import select, slab
 from ...layout.borders import Widths, for_holders
 from ...layout.layout import Layout
+from ...movement.flipping import mirrored
+from ...movement.remap import assign
+from ...movement.window import MODES, constants, window
+from ...patterns.elementwise import lined_up
+from ...patterns.operands import as_array
 from ..order.quantiles import median
 from ..statistics.means import mean
 from ..statistics.reductions import amax, amin
@@ -87,7 +87,7 @@ def _ramp(border: DNDarray, axis: int, steps: range, edge: DNDarray, end: Any) -
     rise, own = edge.astype(dtype) - end, steps[border.lslices[axis]]
     # NumPy's linspace rounds differently if any of its lines is level.
     is_level = not (rise / len(steps)).all()
-    rises = host_copy(lined_up(rise, border.layout))
+    rises = lined_up(rise, border.layout)
 
     def compute() -> np.ndarray:
         places = np.arange(own.start, own.stop, own.step).astype(dtype)
@@ -154,7 +154,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> DN
     if callable(mode):
         if not x.layout.is_replicated:
             raise TypeError("a function as mode needs whole lines; pad x.resplit(None) instead")
-        return wrap(np.pad(x._host, widths or 0, mode, **kwargs), layout, x)
+        return wrap(np.pad(read_piece(x), widths or 0, mode, **kwargs), layout, x)
     if not x.ndim:
         return x.copy()
     stand_in = np.ones([min(n, 1) for n in x.shape], x.dtype)

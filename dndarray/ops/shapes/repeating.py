@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ...core import kernels
-from ...core.array import DNDarray
-from ...core.convert import as_array, as_arrays
-from ...core.operation import operation
-from ...core.pieces import allocate, build, wrap
-from ...core.placing import checked_shape
-from ...core.remap import aligned, in_rank_order, replicated
-from ...core.reshape import reshaped
-from ...core.route import counted_layout
-from ...core.window import window
+from ...backend import kernels
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece
+from ...distarray.operation import operation
+from ...distarray.pieces import allocate, build, wrap
+from ...distarray.placing import checked_shape
 from ...layout.borders import for_holders
 from ...layout.broadcasting import stretched
 from ...layout.layout import Layout, Shape
+from ...movement.remap import aligned, in_rank_order, replicated
+from ...movement.reshape import reshaped
+from ...movement.route import counted_layout
+from ...movement.window import window
+from ...patterns.operands import as_array, as_arrays
 from .axes import with_leading_axes
 from .broadcasting import shared_out
 from .reshaping import ravel
@@ -53,12 +54,12 @@ def resize(a: Any, new_shape: Any) -> DNDarray:
     if flat.size:
         return reshaped(_cycled(flat, (size,)), shape)
     zeros = allocate(flat.layout.resized(0, size), flat.dtype, flat)
-    kernels.fill(zeros._piece, 0)
+    kernels.fill(read_piece(zeros), 0)
     return reshaped(zeros, shape)
 
 
 def _repeated_in_place(x: DNDarray, counts: Any, axis: int, layout: Layout) -> DNDarray:
-    return build(layout, x.dtype, x, lambda: kernels.call(np.repeat, x._piece, counts, axis))
+    return build(layout, x.dtype, x, lambda: np.repeat(read_piece(x), counts, axis))
 
 
 def _repeat_all(x: DNDarray, count: int, axis: int) -> DNDarray:
@@ -73,20 +74,20 @@ def _repeat_all(x: DNDarray, count: int, axis: int) -> DNDarray:
     piece = window(x, for_holders(wanted, layout), "empty")
     (first, last), own = wanted[x.comm.rank, axis], layout.box(x.comm.rank)[axis]
     counts = np.diff(np.clip(np.arange(first, last + 1) * count, own.start, own.stop))
-    return build(layout, x.dtype, x, lambda: kernels.call(np.repeat, piece, counts, axis))
+    return build(layout, x.dtype, x, lambda: np.repeat(piece, counts, axis))
 
 
 def _repeat_each(x: DNDarray, counts: DNDarray, axis: int) -> DNDarray:
     if x.layout.is_replicated and not counts.layout.is_replicated:
         x = in_rank_order(x, axis)
     if counts.layout.is_everywhere:
-        whole = counts._host.astype(np.intp, copy=False)
+        whole = read_piece(counts).astype(np.intp, copy=False)
         if whole.min(initial=0) < 0:
             raise ValueError(_NEGATIVE)
         cuts = np.concatenate([[0], whole.cumsum()])[list(x.layout.cuts[axis])]
         own, layout = whole[x.lslices[axis]], x.layout.with_cuts(axis, cuts.tolist())
     else:
-        own = aligned(counts, x.layout.projected((axis,)))._host.astype(np.intp, copy=False)
+        own = read_piece(aligned(counts, x.layout.projected((axis,)))).astype(np.intp, copy=False)
         with x.comm.together("repeat"):
             if own.min(initial=0) < 0:
                 raise ValueError(_NEGATIVE)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.operation import operation
+from ...distarray.array import DNDarray
+from ...distarray.operation import operation
 from ..arrays.from_data import asarray
 
 __all__ = ["asarray_chkfinite", "require"]

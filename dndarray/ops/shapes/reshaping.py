@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.convert import as_array
-from ...core.operation import operation
-from ...core.reshape import reshaped
+from ...distarray.array import DNDarray
+from ...distarray.gates import order_of, strides_of
+from ...distarray.operation import operation
+from ...movement.reshape import reshaped
+from ...patterns.operands import as_array
 
 __all__ = ["ndim", "ravel", "reshape", "shape", "size"]
 
@@ -35,7 +36,7 @@ def reshape(a: Any, /, shape: Any, order: str = "C", *, copy: bool | None = None
 def _in_walking_order(a: DNDarray, order: str | None) -> DNDarray:
     """Return the view whose C order is ``order`` of ``a``."""
     if order in ("K", "k"):
-        return a.transpose(a._order or range(a.ndim))
+        return a.transpose(order_of(a) or range(a.ndim))
     return a.T if _is_column_major(a, order) else a
 
 
@@ -43,7 +44,7 @@ def _in_walking_order(a: DNDarray, order: str | None) -> DNDarray:
 def ravel(a: Any, order: str = "C") -> DNDarray:
     """Return the elements in one dimension, as :func:`reshape` does."""
     a = _in_walking_order(as_array(a, partial=True), order)
-    may_be_view = a._view is None or a._strides is None or a.flags.c_contiguous
+    may_be_view = a._view is None or strides_of(a) is None or a.flags.c_contiguous
     return reshaped(a, (a.size,), None if may_be_view else True)
 
 

@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ...core.array import DNDarray
-from ...core.convert import as_array
-from ...core.operation import operation
-from ...core.pieces import allocate
-from ...core.remap import assign, moved
-from ...core.reshape import reshaped
-from ...core.views import detached, reversed_copy, select, view_of
+from ...distarray.array import DNDarray
+from ...distarray.gates import order_of, read_piece, strides_of
+from ...distarray.operation import operation
+from ...distarray.pieces import allocate
+from ...distarray.slicing import select
+from ...distarray.views import detached, view_of
+from ...movement.flipping import reversed_copy
+from ...movement.remap import assign, moved
+from ...movement.reshape import reshaped
+from ...patterns.operands import as_array
 from .axes import swapaxes
 
 __all__ = ["flip", "fliplr", "flipud", "roll", "rot90"]
@@ -26,7 +29,7 @@ def flip(m: Any, axis: Any = None) -> DNDarray:
     named = range(m.ndim) if axis is None else normalize_axis_tuple(axis, m.ndim)
     if axes := [a for a in named if m.shape[a] > 1]:
         return detached(reversed_copy(m, axes), m)
-    return view_of(m, m._piece, m.layout, m._strides)
+    return view_of(m, read_piece(m), m.layout, strides_of(m))
 
 
 def _flip_axis(m: DNDarray, axis: int) -> DNDarray:
@@ -84,7 +87,7 @@ def roll(a: Any, shift: Any, axis: Any = None) -> DNDarray:
     if axis is None:
         rolled = reshaped(roll(reshaped(a, (a.size,)), shift, 0), a.shape)
         return rolled if rolled.layout is a.layout else moved(rolled, a.layout)
-    result, pairs = allocate(a.layout, a.dtype, a, a._order), []
+    result, pairs = allocate(a.layout, a.dtype, a, order_of(a)), []
     for block in product(*map(_stretches, a.shape, _shifts(shift, axis, a.ndim))):
         target, source = (tuple(stretch[side] for stretch in block) for side in (0, 1))
         pairs.append((select(result, target), select(a, source)))

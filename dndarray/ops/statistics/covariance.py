@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.convert import as_array, as_arrays
-from ...core.elementwise import apply_ufunc, map_elements
-from ...core.operation import operation
+from ...distarray.array import DNDarray
+from ...distarray.operation import operation
+from ...patterns.elementwise import apply_ufunc, map_elements
+from ...patterns.operands import as_array, as_arrays
 from ..shapes.joining import concatenate
 from .means import average, warn_if_any
 

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.convert import as_array, as_arrays
-from ...core.elementwise import apply_ufunc, map_elements
-from ...core.operation import may_defer, operation
-from ...core.reduce import NO_VALUE, checked_mask, reduce_ufunc, reduced_axes
-from ...core.remap import deliver
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece
+from ...distarray.operation import may_defer, operation
+from ...movement.remap import deliver
+from ...patterns.elementwise import apply_ufunc, map_elements
+from ...patterns.operands import as_array, as_arrays
+from ...patterns.reduce import NO_VALUE, checked_mask, reduce_ufunc, reduced_axes
 
 __all__ = ["average", "mean"]
 
@@ -33,7 +34,7 @@ def count_of(x: DNDarray, axis: Any, keepdims: bool, where: Any) -> DNDarray | i
 
 def warn_if_any(condition: DNDarray | bool, message: str) -> None:
     """Give NumPy's warning, on the ranks whose part of the result it concerns."""
-    if condition._host.any() if isinstance(condition, DNDarray) else condition:
+    if read_piece(condition).any() if isinstance(condition, DNDarray) else condition:
         warnings.warn(message, RuntimeWarning, stacklevel=4)
 
 

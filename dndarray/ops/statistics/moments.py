@@ -10,10 +10,10 @@ from string import ascii_letters
 
 import numpy as np
 
-from communication.buffers import Buffer, host_copy
+from communication.buffers import Buffer
 
-from ...core.kernels import call, cast
-from ...core.reduce import Axes
+from ...backend.kernels import cast
+from ...patterns.reduce import Axes
 
 _BLOCK_BYTES = 2**20  # with its deviations, a block stays in the cache
 _FEWEST_MERGED_SLICES = 64
@@ -48,19 +48,17 @@ def _block_moments(block: Buffer, mask: Buffer | None, axes: Axes, dtype: np.dty
     kept = "".join(letter for axis, letter in enumerate(every) if axis not in axes)
 
     def total(*factors: Buffer) -> Buffer:
-        return call(np.einsum, f"{','.join([every] * len(factors))}->{kept}", *factors).reshape(
-            shape
-        )
+        return np.einsum(f"{','.join([every] * len(factors))}->{kept}", *factors).reshape(shape)
 
     def selected(values: Buffer) -> Buffer:
-        return values if mask is None else call(np.where, mask, values, 0)
+        return values if mask is None else np.where(mask, values, 0)
 
     block = selected(cast(block, dtype))
     if mask is None:
         count = divisor = math.prod(block.shape[axis] for axis in axes)
     else:
-        counts = call(np.add.reduce, mask, axis=axes, dtype=np.dtype(np.intp), keepdims=True)
-        count, divisor = host_copy(counts), cast(call(np.maximum, counts, 1), dtype)
+        counts = np.add.reduce(mask, axis=axes, dtype=np.dtype(np.intp), keepdims=True)
+        count, divisor = counts, cast(np.maximum(counts, 1), dtype)
     # Any shift near the mean will do, since the residue corrects it.
     longest = max(axes, key=block.shape.__getitem__, default=None)
     if mask is None and longest is not None and block.shape[longest] >= _SAMPLE_STEP**2:
@@ -69,11 +67,11 @@ def _block_moments(block: Buffer, mask: Buffer | None, axes: Axes, dtype: np.dty
     else:
         shift = total(block) / divisor
     deviations = selected(block - shift)
-    residue = host_copy(total(deviations))
-    squares = host_copy(total(deviations, deviations.conj() if dtype.kind == "c" else deviations))
+    residue = total(deviations)
+    squares = total(deviations, deviations.conj() if dtype.kind == "c" else deviations)
     summary = np.empty(shape, moments_dtype(dtype.kind == "c"))
     offset = residue / np.maximum(count, 1)
-    summary["count"], summary["shift"], summary["offset"] = count, host_copy(shift), offset
+    summary["count"], summary["shift"], summary["offset"] = count, shift, offset
     has_overflowed = np.isinf(squares) & np.isfinite(residue)
     correction = np.where(has_overflowed, 0, abs(residue) * abs(offset))
     summary["squares"] = np.maximum(squares.real - correction, 0)

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from communication.buffers import Buffer, host_copy
+from communication.buffers import Buffer
 
-from ...core.array import DNDarray
-from ...core.convert import as_array
-from ...core.kernels import call
-from ...core.operation import operation
-from ...core.reduce import NO_VALUE, reduce_pieces
-from ...core.remap import deliver
+from ...distarray.array import DNDarray
+from ...distarray.operation import operation
+from ...movement.remap import deliver
+from ...patterns.operands import as_array
+from ...patterns.reduce import NO_VALUE
+from ...patterns.summaries import reduce_pieces
 
 __all__ = ["argmax", "argmin"]
 
@@ -48,15 +48,15 @@ def position(find: Any, x: DNDarray, axis: Any, out: Any, keepdims: Any) -> DNDa
 
     def summarise(piece: Buffer) -> np.ndarray:
         if len(axes) == 1:
-            found = call(find, piece, axis=axes[0], keepdims=True)
-            value = call(np.take_along_axis, piece, found, axes[0])
-            index = host_copy(found) + corner[axes[0]]
+            found = find(piece, axis=axes[0], keepdims=True)
+            value = np.take_along_axis(piece, found, axes[0])
+            index = found + corner[axes[0]]
         else:
-            place = np.unravel_index(int(call(find, piece)), tuple(piece.shape))
+            place = np.unravel_index(int(find(piece)), tuple(piece.shape))
             value = piece[(*place, ...)]
             index = np.ravel_multi_index(np.add(place, corner), x.shape) if x.ndim else 0
         summary = np.zeros(np.shape(index), record)
-        summary["index"], summary["value"] = index, host_copy(value)
+        summary["index"], summary["value"] = index, value
         return summary
 
     result = reduce_pieces(

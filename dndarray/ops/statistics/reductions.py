@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.convert import as_array
-from ...core.elementwise import apply_ufunc
-from ...core.operation import may_defer, operation
-from ...core.reduce import NO_VALUE, reduce_ufunc
+from ...distarray.array import DNDarray
+from ...distarray.operation import may_defer, operation
+from ...patterns.elementwise import apply_ufunc
+from ...patterns.operands import as_array
+from ...patterns.reduce import NO_VALUE, reduce_ufunc
 
 __all__ = ["all", "amax", "amin", "any", "count_nonzero", "max", "min", "prod", "ptp", "sum"]
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ...core.array import DNDarray
-from ...core.convert import as_array
-from ...core.operation import operation
-from ...core.pieces import allocate
-from ...core.remap import deliver
-from ...core.scan import scan
+from ...distarray.array import DNDarray
+from ...distarray.operation import operation
+from ...distarray.pieces import allocate
+from ...movement.remap import deliver
+from ...patterns.operands import as_array
+from ...patterns.scan import scan
 
 __all__ = ["cumprod", "cumsum", "cumulative_prod", "cumulative_sum"]
 

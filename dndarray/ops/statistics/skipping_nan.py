@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DNDarray
-from ...core.convert import as_array
-from ...core.elementwise import apply_ufunc, map_elements
-from ...core.operation import may_defer, operation
-from ...core.reduce import NO_VALUE, checked_mask, reduce_ufunc
-from ...core.remap import deliver
+from ...distarray.array import DNDarray
+from ...distarray.operation import may_defer, operation
+from ...movement.remap import deliver
+from ...patterns.elementwise import apply_ufunc, map_elements
+from ...patterns.operands import as_array
+from ...patterns.reduce import NO_VALUE, checked_mask, reduce_ufunc
 from .means import is_given, mean, warn_if_any
 from .positions import position
 from .scans import cumprod, cumsum

@@ -7,13 +7,13 @@ import numpy as np
 
 from communication.buffers import Buffer
 
-from ...core.array import DNDarray
-from ...core.convert import as_array
-from ...core.elementwise import apply_ufunc, lined_up
-from ...core.kernels import call
-from ...core.operation import operation
-from ...core.reduce import NO_VALUE, checked_mask, reduce_pieces, reduced_axes
-from ...core.remap import deliver
+from ...distarray.array import DNDarray
+from ...distarray.operation import operation
+from ...movement.remap import deliver
+from ...patterns.elementwise import apply_ufunc, lined_up
+from ...patterns.operands import as_array
+from ...patterns.reduce import NO_VALUE, checked_mask, reduced_axes
+from ...patterns.summaries import reduce_pieces
 from .means import count_of, is_given
 from .moments import merged, moments_dtype, piece_moments
 
@@ -54,7 +54,7 @@ def variance(
     mask = lined_up(checked_mask(where, x), x.layout) if is_given(where) else None
 
     def summarise(piece: Buffer) -> np.ndarray:
-        chosen = None if mask is None else call(np.broadcast_to, mask, tuple(piece.shape))
+        chosen = None if mask is None else np.broadcast_to(mask, tuple(piece.shape))
         if not x.ndim:
             piece, chosen = piece[None], None if chosen is None else chosen[None]
         return piece_moments(piece, chosen, axes, working)

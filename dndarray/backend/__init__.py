@@ -1,0 +1,37 @@
+"""What a piece can do: NumPy on the host, and torch on a device.
+
+A piece of either kind answers NumPy's operators, indexing and the functions in ``KERNELS``
+with NumPy's results. So an algorithm is written once, as NumPy code. What it cannot ask a piece,
+it asks the :class:`Backend`.
+"""
+
+from functools import cache
+
+from communication.settings import settings
+
+from .device import DeviceBackend
+from .host import HostBackend
+from .interface import Backend, Piece, Reason, control, download, is_piece
+from .names import device_name
+from .primitives import primitive
+
+__all__ = [
+    "HOST",
+    "Backend",
+    "Piece",
+    "Reason",
+    "backend_for",
+    "control",
+    "device_name",
+    "download",
+    "is_piece",
+    "primitive",
+]
+
+HOST = HostBackend("cpu")
+
+
+@cache
+def backend_for(device: str) -> Backend:
+    """Return the backend of a device, given its full name."""
+    return HOST if device == "cpu" and settings.kernels == "auto" else DeviceBackend(device)

@@ -1,0 +1,105 @@
+"""The decorator of public operations."""
+
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar, cast
+
+from communication import MPI_WORLD, Communicator
+from communication.calls import current
+from communication.settings import settings
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# The array's methods call their operations through this table, since those import the array.
+operations: dict[str, Callable[..., Any]] = {}
+
+
+class _Recording(threading.local):
+    # Inside ``dnd.fused``, this gets each of the user's calls, to record it or to run it.
+    scope: Callable[[Callable[..., Any], tuple, dict[str, Any]], Any] | None = None
+
+
+recording = _Recording()
+_deferring = ContextVar("deferring", default=False)
+
+
+def note_failure(error: Exception, args: tuple, kwargs: dict[str, Any]) -> None:
+    """Let the next agreement step find out whether this rank failed alone."""
+    for argument in (*args, *kwargs.values()):
+        for item in argument[:1] if isinstance(argument, list | tuple) else (argument,):
+            home = getattr(item, "_home", None)
+            if home is not None and not home.layout.is_everywhere:
+                return home.comm._agreement.note_failure(error)
+    # A new array has no operand that tells its communicator.
+    if isinstance(error, MemoryError) and kwargs.get("split", settings.split) is not None:
+        comm: Any = kwargs.get("comm") or MPI_WORLD
+        Communicator(comm)._agreement.note_failure(error)
+
+
+def tracked(function: Function) -> Function:
+    """Make the name and arguments of the user's call part of each agreement step within it."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if current.call is not None:
+            return function(*args, **kwargs)
+        current.call = (function, args, kwargs)
+        try:
+            if (scope := recording.scope) is not None:
+                return scope(function, args, kwargs)
+            return function(*args, **kwargs)
+        except Exception as error:
+            note_failure(error, args, kwargs)
+            raise
+        finally:
+            current.call = None
+
+    return cast(Function, call)
+
+
+def operation(function: Function) -> Function:
+    """Track a public function; one from ``ops`` also serves the array's method of its name."""
+    call = tracked(function)
+    if function.__module__.startswith("dndarray.ops."):
+        operations[function.__name__] = call
+    return call
+
+
+def arguments_differ(function: Function) -> Function:
+    """Mark, under ``@operation``, a function to which each rank passes its own data."""
+    function.arguments_differ = True  # type: ignore[attr-defined]
+    return function
+
+
+def may_defer(function: Function) -> Function:
+    """Mark, under ``@operation``, a function whose final sum can stay partial."""
+    function.may_defer = True  # type: ignore[attr-defined]
+    return function
+
+
+@contextmanager
+def defer_reductions() -> Iterator[None]:
+    """Leave sums and contractions over a split axis partial, until their result is used.
+
+    A partial sum that is then split takes one Reduce_scatter, also after a transpose or reshape.
+
+    Examples
+    --------
+    >>> with dnd.defer_reductions():
+    ...     y = dnd.ones((4, 2), split=0).sum(axis=0).reshape(-1, 1).resplit(0)
+    >>> y.tolist()
+    [[4.0], [4.0]]
+    """
+    token = _deferring.set(True)
+    try:
+        yield
+    finally:
+        _deferring.reset(token)
+
+
+def is_deferring() -> bool:
+    """Return whether the user's current call should leave its sum partial."""
+    return _deferring.get() and current.call is not None and hasattr(current.call[0], "may_defer")

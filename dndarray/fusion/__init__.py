@@ -1,0 +1,3 @@
+"""Record NumPy code, and run it as compiled loops."""
+
+__all__: list[str] = []

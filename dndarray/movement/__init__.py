@@ -1,0 +1,1 @@
+"""Bring data where it is wanted: moves, halos and routes by index."""

@@ -1,0 +1,96 @@
+"""Reshape in C order: a view where pieces can stay, and otherwise a move through the flat order."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from communication.buffers import Buffer, dense_copy, empty_beside
+
+from ..distarray.array import DNDarray
+from ..distarray.gates import read_piece, strides_of
+from ..distarray.pieces import allocate, beside, wrap
+from ..distarray.views import detached, view_of
+from ..layout.layout import Layout, Shape, split_layout
+from ..layout.plan import replica_choice, volumes
+from ..layout.reshaping import flat_windows, reshape_target, reshaped_in_place
+from .remap import exchange_boxes, moved, resolved
+
+
+@lru_cache(maxsize=1024)
+def _view_strides(old: Shape, strides: tuple[int, ...], shape: Shape) -> tuple[int, ...] | None:
+    """Return the strides of NumPy's view for this reshape, or None if NumPy would copy."""
+    ghost = np.lib.stride_tricks.as_strided(np.empty(1, np.int8), old, strides)
+    try:
+        return ghost.reshape(shape, copy=False).strides  # never touches an element
+    except ValueError:
+        return None
+
+
+def _windows(
+    flat: Buffer, tables: list[np.ndarray], rank: int
+) -> Iterator[tuple[np.ndarray, Buffer]]:
+    """Yield each table of bounds with the part of a flat piece that holds this rank's box."""
+    start = 0
+    for table in tables:
+        stop = start + int(volumes(table[rank]))
+        yield table, flat[start:stop].reshape(np.diff(table[rank])[:, 0].tolist())
+        start = stop
+
+
+def _flattened(x: DNDarray, flat: Layout) -> Buffer:
+    piece = empty_beside(read_piece(x), flat.lshape(x.comm.rank))
+    held, replica = x.layout.bounds, replica_choice(x.layout)
+    windows = _windows(piece, flat_windows(x.shape, flat), x.comm.rank)
+    exchange_boxes(x, [(held, read_piece(x), table, window, replica) for table, window in windows])
+    return piece
+
+
+def _moved_reshape(x: DNDarray, shape: Shape) -> DNDarray:
+    target = reshape_target(x.layout, shape)
+    if not x.size:
+        return allocate(target, x.dtype, x)
+    if (flat := reshaped_in_place(target, (x.size,))) is not None:
+        return wrap(_flattened(x, flat).reshape(beside(x, target).lshape), target, x)
+    if (flat := reshaped_in_place(x.layout, (x.size,))) is not None:
+        piece = read_piece(x).reshape(-1)
+    else:
+        flat = reshape_target(x.layout, (x.size,))
+        piece = _flattened(x, flat)
+    result, replica = allocate(target, x.dtype, x), replica_choice(flat)
+    windows = _windows(piece, flat_windows(shape, flat), x.comm.rank)
+    exchange_boxes(
+        x,
+        [(table, window, target.bounds, read_piece(result), replica) for table, window in windows],
+    )
+    return result
+
+
+def reshaped(x: DNDarray, shape: Shape, copy: bool | None = None) -> DNDarray:
+    """Return ``x``, which may be partial, in a shape of the same size."""
+    if shape == x.shape and not copy:
+        return view_of(x, read_piece(x), x.layout, strides_of(x))
+    is_known = strides_of(x) is not None
+    strides = _view_strides(x.shape, strides_of(x), shape) if is_known and not copy else None
+    # Where memory order is unknown, only a change of unit axes is sure to be a view.
+    only_units = [n for n in shape if n != 1] == [n for n in x.shape if n != 1]
+    is_view = strides is not None or (not is_known and not copy and only_units)
+    layout = reshaped_in_place(x.layout, shape)
+    if layout is not None and (shape or layout.is_replicated or layout.partial):
+        lshape = beside(x, layout).lshape
+        if is_view:
+            piece = (
+                empty_beside(read_piece(x), lshape)
+                if 0 in lshape
+                else read_piece(x).reshape(lshape)
+            )
+            return view_of(x, piece, layout, strides)
+        result = wrap(dense_copy(read_piece(x)).reshape(lshape), layout, x)
+    elif shape:
+        result = _moved_reshape(resolved(x), shape)
+    else:
+        whole = moved(x, split_layout(x.shape, None, x.comm.size))
+        result = wrap(read_piece(whole).reshape(()), whole.layout.projected(()), x)
+    if copy is False:
+        raise ValueError("Unable to avoid creating a copy while reshaping.")
+    return detached(result, x) if is_view or not (is_known or copy) else result

@@ -1,0 +1,123 @@
+"""The contract pattern: keep one matrix of a product in place, and move the others in panels."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from communication.settings import settings
+
+from ..backend import kernels
+from ..distarray.array import DNDarray
+from ..distarray.gates import home_of, read_piece
+from ..distarray.pieces import allocate, wrap
+from ..distarray.slicing import slab
+from ..layout.contraction import K, M, N, choose_strategy, lowered, product_layout
+from ..layout.layout import Layout
+from ..layout.plan import covers
+from ..movement.remap import aligned, aligned_piece, assign, moved
+
+
+class _Schedule(NamedTuple):
+    work: Layout
+    axis: int
+    width: int
+
+
+@lru_cache(maxsize=1024)
+def _layouts(work: Layout, a: tuple[int, ...], b: tuple[int, ...]) -> tuple[Layout, Layout, Layout]:
+    """Return the layouts of the operands that ``work`` needs, and of the terms that it makes."""
+    c = (*work.shape[:M], work.shape[M], work.shape[N])
+    return lowered(work, a, N), lowered(work, b, M), lowered(work, c, K)
+
+
+@lru_cache(maxsize=1024)
+def _schedule(a: Layout, b: Layout, c: Layout, panel_elements: int) -> _Schedule:
+    """Return the strategy, with panels no larger than half a piece or the panel size."""
+    work, axis = choose_strategy(a, b, c)
+    length = work.shape[axis]
+    lacking = {N: 0, M: 1, K: 2}[axis]  # the matrix that has no such axis stays whole
+    pairs = enumerate(zip((a, b, c), _layouts(work, a.shape, b.shape), strict=True))
+    travelling = [
+        wanted.largest_piece
+        for i, (held, wanted) in pairs
+        if i != lacking and (wanted.partial or not covers(held.bounds, wanted.bounds))
+    ]
+    allowed = max(panel_elements, max(a.largest_piece, b.largest_piece, c.largest_piece) // 2)
+    panels = -(-max(travelling, default=1) // allowed)
+    return _Schedule(work, axis, max(1, -(-length // max(panels, 1))))
+
+
+def _multiply(
+    a: DNDarray,
+    b: DNDarray,
+    work: Layout,
+    dtype: np.dtype,
+    into: DNDarray | None = None,
+    accumulate: bool = False,
+) -> DNDarray:
+    """Return this rank's share of the product; with ``into``, write it or add it to that."""
+    for_a, for_b, terms = _layouts(work, a.shape, b.shape)
+    left, right = aligned_piece(a, for_a), aligned_piece(b, for_b)
+    result = allocate(terms, dtype, a) if into is None else into
+    if not home_of(result).holds:
+        return result
+    if left.shape[-1]:
+        left, right = kernels.cast(left, dtype), kernels.cast(right, dtype)
+        if accumulate:
+            kernels.add_product(read_piece(result), left, right)
+        else:
+            np.matmul(left, right, out=read_piece(result))
+    elif not accumulate:
+        kernels.fill(read_piece(result), 0)
+    return result
+
+
+def _panel(x: DNDarray, axis: int | None, start: int, stop: int) -> DNDarray:
+    return x if axis is None else slab(x, x.ndim + axis, start, stop)
+
+
+def contract(
+    a: DNDarray, b: DNDarray, dtype: np.dtype, layout: Layout | None = None, defer: bool = False
+) -> DNDarray:
+    """Return ``a @ b`` for stacks of matrices, in ``layout`` or the one that follows from theirs.
+
+    With ``defer``, a sum over ranks that is the last step is left partial.
+    """
+    if dtype == np.float16:  # NumPy adds the products of halves in single precision
+        wide = contract(a, b, np.dtype(np.float32), layout)
+        return wrap(kernels.cast(read_piece(wide), dtype), wide.layout, wide)
+    layout = layout or product_layout(home_of(a).layout, home_of(b).layout)
+    work, axis, width = _schedule(
+        home_of(a).layout, home_of(b).layout, layout, max(settings.panel_bytes // dtype.itemsize, 1)
+    )
+    length, is_deferred = work.shape[axis], defer and bool(work.orders[K])
+    if width >= length or is_deferred:
+        terms = _multiply(a, b, work, dtype)
+        return (
+            terms
+            if is_deferred or home_of(terms).layout is layout
+            else moved(terms, layout, overwrite=True)
+        )
+
+    in_a, in_b, in_c = {M: (-2, None, -2), K: (-1, -2, None), N: (None, -1, -1)}[axis]
+    if axis != K:
+        # The matrix that stays is lined up once, not once per panel.
+        for_a, for_b, _ = _layouts(work, a.shape, b.shape)
+        a, b = (aligned(a, for_a), b) if axis == N else (a, aligned(b, for_b))
+    result = None if axis == K else allocate(layout, dtype, a)
+    for start in range(0, length, width):
+        stop = min(start + width, length)
+        share = work.sliced(work.ndim + axis, range(start, stop))
+        panels = _panel(a, in_a, start, stop), _panel(b, in_b, start, stop)
+        if result is None or axis == K:
+            result = _multiply(*panels, share, dtype, result, accumulate=result is not None)
+            continue
+        part = _panel(result, in_c, start, stop)
+        if _layouts(share, panels[0].shape, panels[1].shape)[2] is part.layout:
+            _multiply(*panels, share, dtype, part)
+        else:
+            assign((part, _multiply(*panels, share, dtype)))
+    assert result is not None
+    result._storage = None  # its panels were its only views
+    return result if result.layout is layout else moved(result, layout, overwrite=True)

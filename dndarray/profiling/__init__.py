@@ -1,0 +1,3 @@
+"""Show where a program's time goes, line by line."""
+
+__all__: list[str] = []
