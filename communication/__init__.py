@@ -1,5 +1,6 @@
 """MPI on buffers, for dndarray. This package knows nothing of distributed arrays."""
 
+from . import watchdog  # noqa: F401  # first, since importing the others waits for all ranks
 from .communicator import Communicator
 from .disagreement import MismatchError
 from .library import MPI

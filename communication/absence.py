@@ -1,23 +1,22 @@
 """A rank that makes no more calls keeps saying so, until the others have stopped too."""
 
 import time
-from collections.abc import Iterable
 from typing import Any
 
-from .agreement import Absence, Agreement
+from .agreement import ENDED, Absence, Agreement
 from .calls import user_line
 from .deadlock import live_agreements
 from .disagreement import BETWEEN_TESTS, Account, absent
 from .notes import answer_enquiries, discard_messages
-from .waiting import Watch, abort, pause
+from .waiting import RollCall, Watch, abort, pause
 
 
 def stand_by(
-    agreements: Iterable[Agreement],
+    agreements: list[Agreement],
     account: Account,
     has_news: bool = False,
     patience: float | None = None,
-    watch: Watch | None = None,
+    watch: Watch | RollCall | None = None,
 ) -> dict[Agreement, Absence]:
     """Repeat the step of an absent rank on each communicator until all of its ranks take it too.
 
@@ -27,7 +26,7 @@ def stand_by(
     """
     for_good, pending, results = account is not BETWEEN_TESTS, {}, {}
     for agreement in agreements:
-        if agreement.unusable:
+        if agreement.unusable not in (None, ENDED):
             raise ConnectionError(agreement.unusable)
         pending[agreement] = agreement.announce_absence(for_good, has_news)
     start = time.monotonic()
@@ -50,8 +49,10 @@ def stand_by(
                 f"other ranks are still busy after {patience:g} s, or blocked in an MPI call "
                 "without dndarray's checks"
             )
-        if watch:
-            watch.check(waited)
+        if watch is None:
+            doing = account.written + (account.line and f" at {account.line}")
+            watch = RollCall(agreements[0].channel, doing)
+        watch.check(waited)
         pause(waited)
 
 
@@ -81,4 +82,4 @@ def meet(world: Agreement, news: Any, patience: float | None = None) -> list[Any
         return None
     for agreement in live_agreements:
         discard_messages(agreement.channel)
-    return world.channel.allgather(news)
+    return world.share(news)

@@ -4,12 +4,13 @@ import hashlib
 import struct
 from array import array
 from collections.abc import Hashable
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from . import traffic
 from .calls import call_key, call_name, describe_call, steps_in_call, user_line
 from .disagreement import ABSENT, Account, is_out_of_memory, missed_failure, portable, verdict
-from .library import IS_MPICH, MPI
+from .library import HAS_THREADS, IS_MPICH, MPI, refuse_other_threads
 from .node import node
 from .notes import PROBE_TAG, drain
 from .settings import settings
@@ -19,8 +20,7 @@ from .waiting import abort_within_exchange, wait
 _STRIDED, _FAILED, _FOR_GOOD, _NEWS, _TERM, _SLOTS = range(2, 8)
 _REMEMBERED_BALLOTS = 1024
 _QUICK_POLLS = range(1 if node.is_oversubscribed else 50)  # before the first yield
-# Restarting one request takes half the time of a new one. It needs MPI-4.
-_IS_PERSISTENT = IS_MPICH and MPI.Get_version() >= (4, 0)
+ENDED = "the program has ended"  # why other threads can take no more steps
 
 
 def _blank_ballot(key: Hashable, is_contiguous: bool) -> array:
@@ -55,8 +55,10 @@ class Agreement:
         self._ranks = channel.size
         self._ballot, self._tally = array("d", [0] * _SLOTS), array("d", [0] * _SLOTS)
         self._messages = [self._ballot, _SLOTS, MPI.DOUBLE], [self._tally, _SLOTS, MPI.DOUBLE]
-        is_persistent = _IS_PERSISTENT and self._ranks > 1
-        self._request = channel.Allreduce_init(*self._messages) if is_persistent else None
+        self._request: MPI.Prequest | None = None
+        if IS_MPICH and self._ranks > 1:  # restarting one request takes half the time of a new one
+            with suppress(NotImplementedError):  # the library, or mpi4py's build, is before MPI-4
+                self._request = channel.Allreduce_init(*self._messages)
 
     def retire(self, reason: str) -> None:
         """Take no more steps. None may be under way."""
@@ -91,6 +93,8 @@ class Agreement:
         """
         if self.unusable:
             raise RuntimeError(f"this communicator cannot be used: {self.unusable}")
+        if not HAS_THREADS:
+            refuse_other_threads()
         if settings.checks:
             key: tuple = (call_key(), facts, self.failures, is_contiguous)
         elif always:
@@ -107,8 +111,8 @@ class Agreement:
             ballot[_TERM] = term
         if not self.steps & 255:  # a rank that is always the last never reads the others' probes
             drain(self.channel, PROBE_TAG)
-        for open_trace in traffic.active:
-            open_trace.agreements += 1
+        if traffic.active:
+            traffic.record_agreement()
         try:
             request = self._start()
             for _ in _QUICK_POLLS:
@@ -184,7 +188,11 @@ class Agreement:
                 account = account._replace(missed=missed)
         self.failures = 0
         self._blanks.clear()
-        return self.channel.allgather(account)
+        return self.share(account)
+
+    def share(self, value: Any) -> list[Any]:
+        """Return every rank's value. All ranks must just have taken a step."""
+        return self.channel.allgather(value)
 
     def announce_absence(self, for_good: bool, has_news: bool = False) -> MPI.Request:
         """Start a step that says that this rank makes no more calls, for now or for good."""

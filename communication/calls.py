@@ -1,6 +1,8 @@
 """The public call in progress: what ranks compare, and what messages and traces name."""
 
 import dataclasses
+import datetime
+import gc
 import hashlib
 import inspect
 import os
@@ -9,6 +11,7 @@ import threading
 from collections.abc import Hashable
 from types import FrameType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -19,9 +22,16 @@ _PLAIN = frozenset({int, float, complex, bool, str, bytes, type(None), type(...)
 _PACKAGES = ("communication", "dndarray")
 
 
+# The fields of ``current``, for each thread that has made a call.
+callers: WeakKeyDictionary[threading.Thread, dict[str, Any]] = WeakKeyDictionary()
+
+
 class _Current(threading.local):
     # The function, its arguments and its keywords; after a step, also its key and a count of steps.
     call: tuple[Any, ...] | None = None
+
+    def __init__(self) -> None:
+        callers[threading.current_thread()] = self.__dict__
 
 
 current = _Current()
@@ -39,9 +49,9 @@ def _array_fingerprint(value: Any) -> str:
     except Exception:  # the operation will say what is wrong with it
         return type(value).__name__
     evidence = b""
-    if data.dtype.kind in "biufc":
+    if data.dtype.kind in "biufcmM" and data.real.itemsize <= 8:  # a long double has stray bytes
         evidence = data.flat[:: 1 + data.size // _HASHED_ELEMENTS].tobytes()
-        if data.size >= _HASHED_ELEMENTS and data.real.itemsize <= 8:
+        if data.size >= _HASHED_ELEMENTS:
             for part in (data.real, data.imag) if data.dtype.kind == "c" else (data,):
                 evidence += part.view(f"u{part.itemsize}").sum().tobytes()
     return f"{data.dtype}{list(data.shape)} #{short_digest(evidence)}"
@@ -65,7 +75,9 @@ def fingerprint(value: Any) -> Hashable:
         return ":".join(repr(fingerprint(part)) for part in (value.start, value.stop, value.step))
     if isinstance(value, dict):
         return fingerprint([(str(key), value[key]) for key in sorted(value, key=str)])
-    if isinstance(value, np.dtype | os.PathLike):
+    if isinstance(
+        value, np.dtype | os.PathLike | np.datetime64 | datetime.date | datetime.timedelta
+    ):
         return str(value)
     if dataclasses.is_dataclass(kind):
         fields = (fingerprint(getattr(value, field.name)) for field in dataclasses.fields(kind))
@@ -100,9 +112,10 @@ def steps_in_call() -> int:
     return current.call[4] if current.call and len(current.call) > 3 else 0
 
 
-def call_name() -> str:
-    """Return the name of the current call, or an empty string."""
-    return current.call[0].__name__.strip("_") if current.call else ""
+def call_name(thread: threading.Thread | None = None) -> str:
+    """Return the name of the current call of this thread or another, or an empty string."""
+    call = current.call if thread is None else callers.get(thread, {}).get("call")
+    return call[0].__name__.strip("_") if call else ""
 
 
 def describe_call() -> tuple[str, str]:
@@ -123,15 +136,31 @@ def describe_call() -> tuple[str, str]:
     return f"{call_name()}({', '.join(written)})", f"{call_name()}{named!r}"
 
 
-def user_line() -> str:
-    """Return ``file:line`` of the user's code that called into this package."""
-    frames = []
-    frame: FrameType | None = sys._getframe(1)
+def stacks() -> dict[threading.Thread, FrameType]:
+    """Return the innermost frame of each other thread."""
+    must_pause = sys.version_info < (3, 11, 9) and gc.isenabled()  # a collection would deadlock
+    if must_pause:
+        gc.disable()
+    frames = sys._current_frames()
+    if must_pause:
+        gc.enable()
+    del frames[threading.get_ident()]
+    return {each: frames[each.ident] for each in threading.enumerate() if each.ident in frames}
+
+
+def package_of(frame: FrameType) -> str:
+    """Return the top-level package or module whose code a frame runs."""
+    return frame.f_globals.get("__name__", "").partition(".")[0]
+
+
+def user_line(frame: FrameType | None = None) -> str:
+    """Return ``file:line`` of the user's code that led to ``frame``, by default to this one."""
+    frames, frame = [], frame or sys._getframe(1)
     while frame:
-        if frame.f_globals.get("__name__", "").partition(".")[0] not in _PACKAGES:
+        if package_of(frame) not in _PACKAGES:
             frames.append(frame)
         frame = frame.f_back
     # A client library between the script and us is not where the mistake is.
     own = [f for f in frames if "site-packages" not in f.f_code.co_filename]
-    own = [f for f in own if f.f_globals.get("__name__") not in sys.stdlib_module_names]
+    own = [f for f in own if package_of(f) not in sys.stdlib_module_names]
     return next((f"{f.f_code.co_filename}:{f.f_lineno}" for f in own or frames), "")

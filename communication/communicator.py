@@ -147,9 +147,12 @@ class Communicator(Context):
 
     def _lengths(self, length: int, *facts: Any) -> list[int]:
         """Return every rank's ``length``."""
+        self._agree(facts)
+        return self._lengths_after_step(length)
+
+    def _lengths_after_step(self, length: int) -> list[int]:
         lengths = np.full(self.size, length, np.int64)
         if self.size > 1:
-            self._agree(facts)
             self._channel.Allgather(MPI.IN_PLACE, lengths)
             self._record_counts("Allgather")
         return lengths.tolist()
@@ -237,10 +240,12 @@ class Communicator(Context):
         buffer = as_buffer(data)
         axis = normalize_axis_index(axis, buffer.ndim)
         facts = "gather", axis, root, *_section(buffer, axis)
-        lengths = self._lengths(buffer.shape[axis], *facts)
+        are_on_host = self._agree(facts, isinstance(buffer, np.ndarray))
+        lengths = self._lengths_after_step(buffer.shape[axis])
         shape = resized(tuple(buffer.shape), axis, sum(lengths))
         own = whole_box(buffer) if math.prod(buffer.shape) else None
-        assembly = Assembly(Boxes.of(occupied(slabs(shape, axis, lengths))), own, self.rank, root)
+        parts = Boxes.of(occupied(slabs(shape, axis, lengths)))
+        assembly = Assembly(parts, own, self.rank, root, may_tile=are_on_host)
         receives = root in (None, self.rank)
         result = self._transfer(assembly, buffer, shape if receives else (0,), *facts)
         return like_given(result, data) if receives else None

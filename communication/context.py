@@ -10,7 +10,7 @@ from .agreement import Agreement
 from .calls import user_line
 from .deadlock import live_agreements
 from .disagreement import MismatchError
-from .library import MPI
+from .library import MPI, refuse_other_threads
 from .waiting import wait_for_peer
 
 _CACHED_GROUPS = 64
@@ -23,6 +23,7 @@ def _wrapper_key() -> int:
 
 def _duplicate(handle: MPI.Intracomm) -> MPI.Intracomm:
     """Return ``handle.Dup()``, after a wait that notices if the next rank stays away."""
+    refuse_other_threads()
     if live_agreements and (world := live_agreements[0].channel).size == MPI.COMM_WORLD.size:
         members, everyone = handle.Get_group(), world.Get_group()
         (peer,) = members.Translate_ranks([(handle.rank + 1) % handle.size], everyone)

@@ -17,8 +17,7 @@ class OwnedType(MPI.Datatype):
 
 class _BySize(dict[int, MPI.Datatype]):
     def __missing__(self, itemsize: int) -> MPI.Datatype:
-        self[itemsize] = OwnedType(MPI.BYTE.Create_contiguous(itemsize)).Commit()
-        return self[itemsize]
+        return self.setdefault(itemsize, OwnedType(MPI.BYTE.Create_contiguous(itemsize)).Commit())
 
 
 # Moving data needs only the size of an element, so float16, bool and records need no type of their

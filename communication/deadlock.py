@@ -28,13 +28,17 @@ class _Waiter(NamedTuple):
 
 
 live_agreements: list[Any] = []  # of the communicators of several ranks, oldest first
+WATCHDOG = "dndarray watchdog"
+_HELPER_THREADS = (WATCHDOG, "tqdm_monitor", "zarr_io")  # which run none of the user's calls
 _waits = itertools.count()
 
 
 def _has_other_threads() -> bool:
     """Return whether another thread might still take the step that others wait for."""
     me = threading.current_thread()
-    return any(thread is not me and not thread.daemon for thread in threading.enumerate())
+    return any(
+        each is not me and each.name not in _HELPER_THREADS for each in threading.enumerate()
+    )
 
 
 class Search:
@@ -59,12 +63,12 @@ class Search:
 
     def find_cycle(self) -> str | None:
         """Serve the probes that have arrived. One rank of a cycle gets its description."""
-        for other in live_agreements:
+        for other in list(live_agreements):
             for step, trail in drain(other.channel, PROBE_TAG):
                 if other is self._own:
                     if step == other.steps and (trail or len(live_agreements) == 1):
                         self._pass_on(trail)
-                elif step > other.steps and not _has_other_threads():
+                elif not _has_other_threads() and step > other.steps:
                     if self._me not in trail:
                         self._pass_on((*trail, self._me))
                     elif self._me == trail[0] == min(trail):

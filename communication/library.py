@@ -11,9 +11,11 @@ except (ImportError, RuntimeError) as error:
         "(`module load ...`) or point MPI4PY_LIBMPI at its libmpi file."
     ) from error
 
-__all__ = ["IS_MPICH", "MPI", "launcher_size", "library_name", "refuse_split_world"]
+__all__ = ["MPI"]
 
 IS_MPICH = MPI.get_vendor()[0] == "MPICH"
+IS_OPEN_MPI = MPI.get_vendor()[0] == "Open MPI"
+HAS_THREADS = MPI.Query_thread() == MPI.THREAD_MULTIPLE
 
 # SLURM_NTASKS is left out: it describes the allocation, not this launch.
 _SIZE_VARIABLES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
@@ -30,6 +32,22 @@ def launcher_size() -> tuple[str, int] | None:
         if os.environ.get(name, "").isdigit():
             return name, int(os.environ[name])
     return None
+
+
+def thread_level() -> str:
+    """Return the name of the thread support that MPI was started with."""
+    levels = ("THREAD_SINGLE", "THREAD_FUNNELED", "THREAD_SERIALIZED", "THREAD_MULTIPLE")
+    return next(f"MPI_{name}" for name in levels if getattr(MPI, name) == MPI.Query_thread())
+
+
+def refuse_other_threads() -> None:
+    """Raise if this thread may not call MPI."""
+    if not HAS_THREADS and not MPI.Is_thread_main():
+        raise RuntimeError(
+            f"only the thread that started MPI can communicate, since MPI gives {thread_level()}. "
+            "Other threads need MPI_THREAD_MULTIPLE: leave mpi4py.rc.thread_level and "
+            "MPI4PY_RC_THREAD_LEVEL unset, and use an MPI library that is built for threads."
+        )
 
 
 def refuse_split_world() -> None:

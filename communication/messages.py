@@ -10,7 +10,7 @@ from .boxes import Boxes
 from .buffers import Buffer, copy_into, dense_copy, is_dense, may_overlap
 from .calls import call_name, user_line
 from .disagreement import MismatchError
-from .library import MPI
+from .library import MPI, refuse_other_threads
 from .notes import LARGEST_USER_TAG
 from .staging import exposed, wire_buffer
 from .waiting import wait_for_peer
@@ -64,6 +64,7 @@ def exchange(
     receive: tuple[Buffer, int] | None = None,
 ) -> None:
     """Send a buffer to a rank, receive one from a rank, or both; the two may overlap."""
+    refuse_other_threads()
     if not 0 <= tag <= LARGEST_USER_TAG:
         raise ValueError(f"tag must be from 0 to {LARGEST_USER_TAG}, but it is {tag}")
     outgoing, incoming = (pair and _Message(channel, *pair) for pair in (send, receive))

@@ -1,19 +1,23 @@
 """Small messages of this package's own, which waiting ranks leave for each other."""
 
+import threading
 from typing import Any
 
 from .library import MPI
 
 NOTICE_TAG, ENQUIRY_TAG, GONE_TAG, DATA_TAG, PROBE_TAG = 32767, 32766, 32765, 32764, 32763
+ROLL_CALL_TAG, ALIVE_TAG = 32762, 32761
 LARGEST_USER_TAG = 32000
 
 _under_way: list[MPI.Request] = []
+_lock = threading.Lock()
 
 
 def post(channel: MPI.Intracomm, note: Any, rank: int, tag: int) -> None:
     """Send without waiting, since the other rank may not enter MPI for a long time."""
-    _under_way.append(channel.isend(note, rank, tag))
-    _under_way[:] = [request for request in _under_way if not request.Test()]
+    with _lock:
+        _under_way.append(channel.isend(note, rank, tag))
+        _under_way[:] = [request for request in _under_way if not request.Test()]
 
 
 def drain(channel: MPI.Intracomm, tag: int) -> list[Any]:

@@ -19,16 +19,28 @@ _blocks: list[np.ndarray] = []  # least recently used first
 _lock = threading.Lock()
 
 
+def _largest_capacity() -> int:
+    return 2**29 if settings.pool_mb is None else settings.pool_mb * 2**20
+
+
 def _capacity() -> int:
     if settings.pool_mb is not None:
-        return settings.pool_mb * 2**20
+        return _largest_capacity()
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return min(2**29, memory // node.size // 16)
+    return min(_largest_capacity(), memory // node.size // 16)
 
 
 def is_cheap(nbytes: int) -> bool:
-    """Return whether a buffer of this size is likely to come from the pool."""
-    return nbytes >= SMALLEST_POOLED and nbytes <= _capacity() // 4
+    """Return whether a buffer of this size is likely to come from the pool.
+
+    The answer depends on the node, so it must never reach the arguments of a collective.
+    """
+    return SMALLEST_POOLED <= nbytes <= _capacity() // 4
+
+
+def is_usually_cheap(nbytes: int) -> bool:
+    """Return what :func:`is_cheap` says on a large node, which is the same on all ranks."""
+    return SMALLEST_POOLED <= nbytes <= _largest_capacity() // 4
 
 
 def _references(blocks: list[np.ndarray], index: int) -> int:

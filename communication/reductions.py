@@ -5,6 +5,7 @@ saturate small integers and lack float16. Everything else runs the local kernel 
 collective, in rank order, so that every rank gets the same bits.
 """
 
+import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -14,8 +15,8 @@ import numpy as np
 from . import traffic
 from .boxes import Boxes
 from .buffers import Buffer, copy_into, empty_beside, is_dense
-from .datatypes import ELEMENTARY
-from .library import MPI
+from .datatypes import OwnedType
+from .library import IS_OPEN_MPI, MPI
 from .settings import settings
 from .staging import exposed
 
@@ -36,11 +37,21 @@ _NATIVE: dict[tuple[Any, np.dtype], tuple[MPI.Op, MPI.Datatype]] = {
     for combine, op, types in ((np.add, MPI.SUM, _REAL | _COMPLEX), (np.multiply, MPI.PROD, _REAL))
     for name, datatype in types.items()
 }
-_running: list[Any] = [None, None]  # the kernel and dtype of the reduction in progress
+# MPI may run an operator on any thread, and tells it only the datatype. So each thread reduces with
+# datatypes of its own, whose handles find the kernel and dtype of its reduction in progress.
+_running: dict[int, tuple[Combine, np.dtype]] = {}
 
 
-def _call_kernel(earlier: Any, later: Any, _: MPI.Datatype) -> None:
-    combine, dtype = _running
+class _OwnTypes(threading.local):
+    def __init__(self) -> None:
+        self.by_size: dict[int, MPI.Datatype] = {}
+
+
+_own_types = _OwnTypes()
+
+
+def _call_kernel(earlier: Any, later: Any, datatype: MPI.Datatype) -> None:
+    combine, dtype = _running[datatype.handle]
     result = np.frombuffer(later, dtype)
     with np.errstate(all="ignore"):  # an exception cannot leave an MPI callback
         result[...] = combine(np.frombuffer(earlier, dtype), result)
@@ -60,16 +71,19 @@ def is_native(combine: Combine, dtype: np.dtype) -> bool:
 def _operator(combine: Combine, dtype: np.dtype) -> tuple[MPI.Op, MPI.Datatype]:
     if native := _NATIVE.get((combine, dtype)):
         return native
-    _running[:] = combine, dtype
-    return _kernel_op(), ELEMENTARY[dtype.itemsize]
+    own, size = _own_types.by_size, dtype.itemsize
+    if size not in own:
+        own[size] = OwnedType(MPI.BYTE.Create_contiguous(size)).Commit()
+    _running[own[size].handle] = combine, dtype
+    return _kernel_op(), own[size]
 
 
-def on_wire(buffer: Buffer, combine: Combine) -> Buffer:
+def on_wire(buffer: Buffer, combine: Combine, on_host: bool = False) -> Buffer:
     """Return a flat, dense form of ``buffer`` to reduce: its own memory where that will do."""
     if isinstance(buffer, np.ndarray) and is_dense(buffer):
         return buffer.reshape(-1)
     whole = Boxes.whole(buffer)
-    return whole.packed(buffer, on_host=not is_native(combine, buffer.dtype))
+    return whole.packed(buffer, on_host or not is_native(combine, buffer.dtype))
 
 
 def _in_place(call: str, channel: MPI.Intracomm, wire: Buffer, combine: Combine) -> None:
@@ -101,11 +115,13 @@ class ReduceScatter:
     def __init__(self, parts: Boxes, rank: int, buffer: Buffer, combine: Combine) -> None:
         self.parts, self.rank, self.combine = parts, rank, combine
         self.result = empty_beside(buffer, parts.shapes[rank])
-        self.incoming = on_wire(self.result, combine)
+        # Open MPI lists this call as CUDA-aware, but adds on the host without staging.
+        on_host = IS_OPEN_MPI or not is_native(combine, buffer.dtype)
+        self.incoming = on_wire(self.result, combine, on_host)
         if isinstance(buffer, np.ndarray) and parts.lie_packed_in(buffer):
             self.outgoing = buffer.reshape(-1)
         else:
-            self.outgoing = parts.packed(buffer, on_host=not is_native(combine, buffer.dtype))
+            self.outgoing = parts.packed(buffer, on_host)
 
     def run(self, channel: MPI.Intracomm) -> Buffer:
         """Return this rank's box."""

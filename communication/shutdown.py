@@ -6,14 +6,16 @@ import dis
 import functools
 import os
 import sys
+import threading
 import time
 import traceback
 from types import FrameType, TracebackType
 from typing import Any, ClassVar, NoReturn
 
+from . import watchdog
 from .absence import stand_by
-from .agreement import raised_by
-from .calls import user_line
+from .agreement import ENDED, raised_by
+from .calls import call_name, callers, package_of, stacks, user_line
 from .deadlock import live_agreements
 from .disagreement import absent
 from .library import MPI
@@ -71,6 +73,23 @@ def _departure(script: FrameType | None) -> tuple[str, str, int]:
     return "exited", f"{script.f_code.co_filename}:{script.f_lineno}", 0  # with an unknown status
 
 
+def _communicating_threads() -> list[str]:
+    """Return the user's line for each other thread that is within this package."""
+    theirs = [frame for thread, frame in stacks().items() if call_name(thread)]
+    return [user_line(frame) for frame in theirs if package_of(frame) == __package__]
+
+
+def _stop_other_threads() -> None:
+    """Let daemon threads finish the exchange that they are in, and begin no other."""
+    for agreement in live_agreements:
+        agreement.unusable = agreement.unusable or ENDED
+    start = time.monotonic()
+    while lines := _communicating_threads():
+        if time.monotonic() - start > _PATIENCE_AFTER_FAILURE:
+            raise TimeoutError(f"another of its threads still waits at {lines[0]}")
+        time.sleep(0.01)
+
+
 def _leave_all(script: FrameType | None) -> None:
     how, line, status = _departure(script)
     account, patience = absent(how, line), _PATIENCE_AFTER_FAILURE if status else None
@@ -80,17 +99,20 @@ def _leave_all(script: FrameType | None) -> None:
     except OSError:
         pass  # a broken pipe must not keep this rank from taking its leave
     try:
+        _stop_other_threads()
         stand_by(list(live_agreements), account, patience=patience)
     except (ConnectionError, TimeoutError) as error:
         what = f"rank {MPI.COMM_WORLD.rank} {how}{line and f' at {line}'}"
         abort(status or 1, f"{what}, but {error}; aborting the job.")
     except KeyboardInterrupt:
         abort(130)
+    watchdog.stop()
 
 
 def install_hooks() -> None:
     """Hook the end of the program, an explicit ``MPI.Finalize`` and uncaught exceptions."""
     process, show, script = os.getpid(), sys.excepthook, _script_frame()
+    show_in_thread = threading.excepthook
 
     def on_uncaught(
         kind: type[BaseException], error: BaseException, stack: TracebackType | None
@@ -105,6 +127,15 @@ def install_hooks() -> None:
         finally:
             abort(130 if issubclass(kind, KeyboardInterrupt) else 1)
 
+    def on_uncaught_in_thread(failure: threading.ExceptHookArgs) -> None:
+        show_in_thread(failure)
+        # Its counterparts on the other ranks would wait for it, and their main threads for them.
+        thread = threading.current_thread()
+        has_called = thread in callers and failure.exc_type is not SystemExit
+        is_running = threading.main_thread().is_alive() or not thread.daemon
+        if has_called and is_running and os.getpid() == process and not MPI.Is_finalized():
+            abort(1, f"a thread of rank {MPI.COMM_WORLD.rank} raised; aborting the job.")
+
     def on_exit() -> None:
         if os.getpid() == process and not MPI.Is_finalized():
             MPI.COMM_SELF.Delete_attr(key)
@@ -113,7 +144,7 @@ def install_hooks() -> None:
     key = MPI.Comm.Create_keyval(delete_fn=lambda *_: _leave_all(script))
     MPI.COMM_SELF.Set_attr(key, True)
     atexit.register(on_exit)
-    sys.excepthook, sys.exit = on_uncaught, _exit
+    sys.excepthook, threading.excepthook, sys.exit = on_uncaught, on_uncaught_in_thread, _exit
     for name in ("exit", "quit"):
         if type(getattr(builtins, name, None)).__name__ == "Quitter":  # a shell may have its own
             setattr(builtins, name, lambda code=None: _exit(code))

@@ -1,5 +1,6 @@
 """A record of what this rank sends and receives."""
 
+import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,7 +31,7 @@ class Download(NamedTuple):
 
 @dataclass
 class Trace:
-    """The MPI traffic of this rank inside a ``with trace()`` block. Prints as a table."""
+    """The MPI traffic of one thread inside a ``with trace()`` block. Prints as a table."""
 
     events: list[Event] = field(default_factory=list)
     agreements: int = 0
@@ -75,33 +76,47 @@ class Trace:
         return "\n".join([*lines, *map(str, self.groups)])
 
 
-active: list[Trace] = []
+# The open traces of all threads, each with its thread. Test it to skip the work of recording.
+active: dict[object, tuple[int, Trace]] = {}
+
+
+def _mine() -> list[Trace]:
+    if not active:
+        return []
+    me = threading.get_ident()
+    return [each for thread, each in active.copy().values() if thread == me]
 
 
 @contextmanager
 def trace() -> Iterator[Trace]:
-    """Record this rank's MPI traffic. Local, and blocks may be nested."""
-    mine = Trace()
-    active.append(mine)
+    """Record the MPI traffic of this thread of this rank. Local, and blocks may be nested."""
+    key, mine = object(), Trace()
+    active[key] = threading.get_ident(), mine
     try:
         yield mine
     finally:
-        active[:] = [other for other in active if other is not mine]
+        del active[key]
 
 
 def record(call: str, group_size: int, sent: int, received: int, messages: int = 1) -> None:
     """Add an MPI call to every open trace."""
-    for open_trace in active:
+    for open_trace in _mine():
         open_trace.events.append(Event(call, call_name(), group_size, sent, received, messages))
+
+
+def record_agreement() -> None:
+    """Count an agreement step in every open trace."""
+    for open_trace in _mine():
+        open_trace.agreements += 1
 
 
 def record_download(reason: str, nbytes: int) -> None:
     """Add a copy from a device to the host to every open trace."""
-    for open_trace in active:
+    for open_trace in _mine():
         open_trace.downloads.append(Download(reason, call_name(), nbytes))
 
 
 def record_group(group: Any) -> None:
     """Add a group of fused operations to every open trace."""
-    for open_trace in active:
+    for open_trace in _mine():
         open_trace.groups.append(group)

@@ -1,5 +1,6 @@
 """Wait for other ranks without burning the core, and say so when it takes long."""
 
+import faulthandler
 import itertools
 import math
 import os
@@ -10,12 +11,13 @@ from typing import NoReturn, TextIO
 
 from .calls import call_name, user_line
 from .deadlock import Search, Stepping
-from .library import MPI
-from .notes import ENQUIRY_TAG, GONE_TAG, NOTICE_TAG, drain, post
+from .library import HAS_THREADS, MPI
+from .notes import ALIVE_TAG, ENQUIRY_TAG, GONE_TAG, NOTICE_TAG, ROLL_CALL_TAG, drain, post
 from .settings import settings
 
 _SPIN_SECONDS = 0.005
 _SUSPICIOUS_SECONDS = 1.0
+_SECONDS_TO_ABORT = 5.0
 _enquiries = itertools.count(1)  # numbered, so that a late answer cannot end a later wait
 _reported_lines: set[str] = set()
 uncaptured: TextIO | None = None  # set by a test runner whose capture an abort would discard
@@ -30,6 +32,9 @@ def _say(text: str) -> None:
 def abort(status: int = 1, reason: str = "") -> NoReturn:
     """End every rank of the job."""
     try:
+        # MPI_Abort, or a flush, may itself wait for a frozen peer. This timer needs no GIL.
+        nowhere = os.open(os.devnull, os.O_WRONLY)
+        faulthandler.dump_traceback_later(_SECONDS_TO_ABORT, file=nowhere, exit=True)
         if reason:
             _say(reason)
         sys.stdout.flush()
@@ -67,17 +72,17 @@ def _complaint(channel: MPI.Intracomm, waited: float, late: int | None) -> str:
     )
 
 
-def _report(channel: MPI.Intracomm, waited: float, late: int) -> None:
-    if (line := user_line()) not in _reported_lines:
+def report(complaint: str, line: str) -> None:
+    """Tell of a long wait, once for each of the user's lines."""
+    if line not in _reported_lines:
         _reported_lines.add(line)
         hint = "" if settings.timeout else " Set DNDARRAY_TIMEOUT (seconds) to end such a job."
-        _say(_complaint(channel, waited, late) + hint)
+        _say(complaint + hint)
 
 
-def _time_out(channel: MPI.Intracomm, waited: float, late: int | None) -> NoReturn:
-    if late is None:
-        time.sleep(2)  # a rank that knows who is late speaks first
-    abort(1, f"{_complaint(channel, waited, late)} DNDARRAY_TIMEOUT has passed; aborting the job.")
+def time_out(complaint: str) -> NoReturn:
+    """End the job for a wait that has lasted too long."""
+    abort(1, f"{complaint} DNDARRAY_TIMEOUT has passed; aborting the job.")
 
 
 class Watch:
@@ -119,11 +124,41 @@ class Watch:
                 "must make the same collective calls in the same order. Aborting the job.",
             )
         if waited > self._timeout:
-            _time_out(channel, waited, self._late_rank())
+            if (late := self._late_rank()) is None:
+                time.sleep(2)  # a rank that knows who is late speaks first
+            time_out(_complaint(channel, waited, late))
         if waited > self._report_at:
             self._report_at = math.inf
             if (late := self._late_rank()) is not None:
-                _report(channel, waited, late)
+                report(_complaint(channel, waited, late), user_line())
+
+
+class RollCall:
+    """What a rank does that has finished before the others.
+
+    They may work on for as long as they like, but under a timeout they must show that they live.
+    """
+
+    def __init__(self, world: MPI.Intracomm, doing: str) -> None:
+        self._world, self._doing = world, doing
+        self._asked_at = self._heard_at = 0.0
+
+    def check(self, waited: float) -> None:
+        """Do what is due after ``waited`` seconds."""
+        if not settings.timeout or not HAS_THREADS:  # it is the watchdog that answers
+            return
+        world = self._world
+        previous = (world.rank - 1) % world.size
+        if drain(world, ALIVE_TAG):
+            self._heard_at = waited
+        if waited > self._asked_at + settings.timeout / 4:
+            self._asked_at = waited
+            post(world, world.rank, previous, ROLL_CALL_TAG)
+        if (silence := waited - self._heard_at) > settings.timeout + _SUSPICIOUS_SECONDS:
+            time_out(
+                f"rank {world.rank} {self._doing}, and rank {previous} has given no sign of life "
+                f"for {silence:.0f} s. It may be stopped, or the network may be down."
+            )
 
 
 def wait(request: MPI.Request, agreement: Stepping) -> None:
@@ -151,9 +186,9 @@ def wait_for_peer(
         if enquiry and enquiry in drain(channel, GONE_TAG):
             return request.Test(status)
         if waited > (settings.timeout or math.inf):
-            _time_out(channel, waited, peer)
+            time_out(_complaint(channel, waited, peer))
         if waited > report_at:
             report_at = math.inf
-            _report(channel, waited, peer)
+            report(_complaint(channel, waited, peer), user_line())
         pause(waited)
     return True

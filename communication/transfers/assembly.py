@@ -28,9 +28,20 @@ class Assembly:
 
     Each rank first copies its own box to its place, and MPI works in place. So the memory order of
     a piece, on which ranks may differ, never reaches the arguments of the collective.
+
+    MPICH cuts a gather's messages by the receiving datatype, so all ranks must choose the same one.
+    They can receive into gaps only if all targets are on the host; if not, clear ``may_tile``.
     """
 
-    def __init__(self, parts: Boxes, own: Box | None, rank: int, root: int | None = None) -> None:
+    def __init__(
+        self,
+        parts: Boxes,
+        own: Box | None,
+        rank: int,
+        root: int | None = None,
+        may_tile: bool = True,
+    ) -> None:
+        self.may_tile = may_tile
         self.parts, self.own, self.rank, self.root = parts, own, rank, root
         self.position = None if own is None else self.parts.peers.index(rank)
         self.own_size = 0 if self.position is None else self.parts.sizes[self.position]
@@ -47,9 +58,9 @@ class Assembly:
             kinds = {runs for _, runs in places}
             if all(is_one_run(runs, itemsize) for runs in kinds):
                 self._direct[key] = self.parts.sizes, starts, ELEMENTARY[itemsize]
-            elif len(kinds) > 1 or target.nbytes < _SMALLEST_TILED_BYTES:
+            elif len(kinds) > 1 or not self.may_tile or target.nbytes < _SMALLEST_TILED_BYTES:
                 self._direct[key] = None  # the call takes one type, so uneven blocks are packed
-            elif self.parts.has_short_runs(target) or pool.is_cheap(target.nbytes):
+            elif self.parts.has_short_runs(target) or pool.is_usually_cheap(target.nbytes):
                 self._direct[key] = None
             else:
                 tile = strided_type(kinds.pop(), itemsize, tiled=True)

@@ -22,8 +22,7 @@ class Exchange:
         self.call = call
         self.kept = None if kept is None else [(*box, ...) for box in kept]
         self.sends, self.receives = sends, receives
-        self._last_memory: tuple = ()
-        self._packed: Boxes | None = None
+        self._last: tuple[tuple, Boxes | None] = (), None  # one field, since threads share plans
 
     def _packed_side(self, source: np.ndarray, target: np.ndarray) -> Boxes | None:
         """Return the side to pack. One at most keeps the extra memory within twice the piece."""
@@ -38,11 +37,13 @@ class Exchange:
         """Return a packed copy of what leaves and room for what arrives, where they are needed."""
         if not isinstance(source, np.ndarray):
             return self.sends.packed(source), wire_buffer(target, self.receives.total)
-        if self._last_memory != (memory := (source.strides, target.strides, source.itemsize)):
-            self._packed, self._last_memory = self._packed_side(source, target), memory
-        if self._packed is None:
+        last_memory, packed = self._last
+        if last_memory != (memory := (source.strides, target.strides, source.itemsize)):
+            packed = self._packed_side(source, target)
+            self._last = memory, packed
+        if packed is None:
             return None, None
-        if self._packed is self.sends:
+        if packed is self.sends:
             return self.sends.packed(source), None
         return None, wire_buffer(target, self.receives.total)
 

@@ -7,6 +7,7 @@ import numpy as np
 from .. import pool, traffic
 from ..boxes import Boxes, Description
 from ..context import Context
+from ..staging import exposed
 from .exchange import Exchange
 
 LARGEST_SMALL_PIECE = 2048  # elements
@@ -29,6 +30,7 @@ class SmallExchange:
 
         self._general, self._shape = general, target.shape
         self._agreement, self._channel = context._agreement, context._channel
+        self._is_plain = exposed(source) is source  # dates and records are not
         self._sent = described(general.sends, 0, source)
         self._received = described(general.receives, 1, target)
 
@@ -40,7 +42,8 @@ class SmallExchange:
             self._agreement.agree(facts, error=error)
             raise
         if self._agreement.agree(facts, True):
-            self._channel.Alltoallw([source, *self._sent], [target, *self._received])
+            sent, received = (source, target) if self._is_plain else map(exposed, (source, target))
+            self._channel.Alltoallw([sent, *self._sent], [received, *self._received])
             if traffic.active:
                 self._general.record(self._channel.size, source.itemsize)
         else:

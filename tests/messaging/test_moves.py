@@ -9,6 +9,7 @@ from spreading import DTYPES, WORLD, jumble, ramp
 from tensors import CUTS, ORDERS, assert_tensor, lengths, parts, stored
 
 import dndarray as dnd
+from communication.settings import settings
 
 RANK, SIZE = WORLD.rank, WORLD.size
 LAST = SIZE - 1
@@ -168,3 +169,39 @@ def test_the_trace_counts_the_bytes_between_ranks(comm, several_ranks):
     assert t.bytes_sent == t.bytes_received == (8 + 5 * 8) * (SIZE - 1)
     assert outer.agreements == t.agreements + 1
     assert str(t).splitlines()[2].split()[:3] == ["Alltoallw", "Alltoallw", "1"]
+
+
+@pytest.mark.parametrize("dtype", ["M8[s]", "m8[D]", "i2,f8,M8[D]"])
+def test_dates_and_records_travel(comm, dtype):
+    whole = np.arange(6 * SIZE * SIZE).reshape(2 * SIZE, 3 * SIZE).astype(dtype)
+    rows, columns = np.split(whole, SIZE)[RANK], np.split(whole, SIZE, 1)[RANK]
+    copy, arrived = whole.copy() if RANK == 0 else np.zeros_like(whole), np.zeros_like(columns)
+    comm.Bcast(copy)
+    comm.Sendrecv(columns, (RANK + 1) % SIZE, arrived, (RANK - 1) % SIZE)
+    for found, expected in [
+        (copy, whole),
+        (arrived, np.split(whole, SIZE, 1)[RANK - 1]),
+        (comm.Allgatherv(columns, 1), whole),
+        (comm.Scatterv(whole, axis=1), columns),
+        (comm.Alltoallw(rows, 1, 0), columns),
+        (comm.Alltoallv(columns, [2] * SIZE)[0], np.concatenate(np.split(rows, SIZE, 1))),
+        (comm.Allreduce(rows, lambda earlier, later: later), whole[-2:]),
+    ]:
+        np.testing.assert_array_equal(found, expected, strict=True)
+
+
+def test_a_small_array_of_dates_is_resplit():
+    dates = np.arange(24).reshape(4, 6).astype("M8[D]")
+    x = dnd.array(dates, split=0)
+    for _ in range(3):  # a repeated move takes a quicker path
+        np.testing.assert_array_equal(x.resplit(1).numpy(), dates, strict=True)
+
+
+@pytest.mark.parametrize("rows", [40, 600])
+def test_ranks_may_gather_into_different_kinds_of_memory(comm, monkeypatch, rows):
+    monkeypatch.setattr(settings, "kernels", "torch")
+    monkeypatch.setattr(settings, "pool_mb", 0)
+    whole = ramp(rows, 320 * SIZE)
+    piece = np.split(whole, SIZE, 1)[RANK]
+    found = comm.Allgatherv(torch.from_numpy(piece) if RANK % 2 else piece, 1)
+    np.testing.assert_array_equal(found, whole)

@@ -5,9 +5,15 @@ import itertools
 
 import numpy as np
 import pytest
+import torch
 from mpi4py import MPI
 from spreading import DTYPES, WORLD, jumble
 from tensors import CUTS, ORDERS, assert_tensor, lengths, parts, stored
+
+from communication import reductions
+from communication.boxes import Boxes
+from communication.device_buffer import DeviceBuffer, Staging
+from communication.settings import settings
 
 RANK, SIZE = WORLD.rank, WORLD.size
 UFUNCS = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
@@ -93,3 +99,18 @@ def test_every_rank_gets_the_same_bits_of_an_inexact_sum(comm):
     for length in (3, 5000):
         total = comm.Allreduce(np.random.default_rng(RANK).standard_normal(length, np.float32))
         assert len(set(comm.allgather(total.tobytes()))) == 1
+
+
+def test_a_missing_date_wins_a_maximum(comm):
+    mine = np.array([RANK, "NaT" if RANK == 0 else 5], "M8[D]")
+    assert comm.Allreduce(mine, "max").tolist() == np.array([SIZE - 1, "NaT"], "M8[D]").tolist()
+
+
+@pytest.mark.parametrize("is_open_mpi", [False, True])
+def test_open_mpis_reduce_scatter_gets_no_device_memory(monkeypatch, is_open_mpi):
+    monkeypatch.setattr(reductions, "IS_OPEN_MPI", is_open_mpi)
+    monkeypatch.setattr(settings, "cuda_aware", True)
+    piece = DeviceBuffer.of(torch.ones(4))
+    reduction = reductions.ReduceScatter(Boxes.whole(piece), 0, piece, np.add)
+    for wire in reduction.outgoing, reduction.incoming:
+        assert isinstance(wire, Staging) == is_open_mpi
