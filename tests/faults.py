@@ -9,6 +9,7 @@ HEAD = """\
 import os, signal, sys, threading, time
 import numpy as np
 import dndarray as dnd
+from communication.settings import settings
 from mpi4py import MPI
 comm, rank = dnd.MPI_WORLD, dnd.MPI_WORLD.rank
 x = dnd.array(np.arange(12.0).reshape(4, 3), split=0)

@@ -40,7 +40,7 @@ def test_an_exception_while_the_other_rank_waits_in_our_code():
             raise KeyError("only here")
         x.sum()
     """)
-    assert_ends_with(result, "rank 1 raised", "KeyError: 'only here'", 'script.py", line 8')
+    assert_ends_with(result, "rank 1 raised", "KeyError: 'only here'", 'script.py", line 9')
 
 
 def test_an_exception_while_the_other_rank_waits_in_its_own_mpi_call():
