@@ -98,7 +98,7 @@ class Agreement:
         if settings.checks:
             key: tuple = (call_key(), facts, self.failures, is_contiguous)
         elif always:
-            key = (False,)
+            key = (is_contiguous,)
         elif error is not None:
             raise error
         else:
