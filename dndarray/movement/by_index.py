@@ -9,27 +9,29 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 
-from communication.buffers import Buffer
+from communication.buffers import dense_copy, may_overlap
 from communication.calls import fingerprint
 from communication.settings import settings
 
+from ..backend import Piece
+from ..backend.ordering import picked
 from ..distarray.array import DNDarray
-from ..distarray.gates import home_of, read_piece, writing
+from ..distarray.gates import backend_of, home_of, read_piece, writing
 from ..distarray.pieces import allocate, beside, build, wrap
 from ..layout.broadcasting import common_layout, needed
 from ..layout.layout import Layout, Shape, arranged, split_layout
 from ..layout.plan import replica_choice
 from .remap import aligned, assign, moved
 from .reshape import reshaped
-from .route import Route, picked_rows, pieces_of
+from .route import Route, pieces_of, rounds
 
-# Changes a host piece at a NumPy key, given the values; ``operator.setitem`` is one.
+# Changes a piece at a NumPy key, given the values; ``operator.setitem`` is one.
 Update = Callable[[Any, Any, Any], None]
 Indices = Sequence[DNDarray]
 
 _INDEX_BYTES = 8
+_ROUNDS = 4  # a round of a read holds up to seven times its own indices
 
 
 class _Axes(NamedTuple):
@@ -49,18 +51,6 @@ class _Axes(NamedTuple):
 
 def _axes_of(x: DNDarray, axis: int, count: int) -> _Axes:
     return _Axes(range(axis), range(axis, axis + count), range(axis + count, x.ndim))
-
-
-def picked(piece: Buffer, axis: int, indices: Sequence[np.ndarray]) -> Buffer:
-    """Return a piece of either kind at host indices, which are in range and not negative."""
-    key: Any = (slice(None),) * axis
-    if isinstance(piece, torch.Tensor):
-        return piece[(*key, *(torch.tensor(np.array(i), device=piece.device) for i in indices))]
-    if len(indices) == 1 and not axis:
-        return picked_rows(piece, indices[0])
-    if len(indices) == 1 and piece.flags.c_contiguous:
-        return piece.take(indices[0], axis, mode="clip")
-    return piece[(*key, *indices)]
 
 
 def _selection_on_own_grid(x: DNDarray, axes: _Axes, block: Layout, cut: int) -> Layout:
@@ -89,7 +79,7 @@ def _roomy_axis(block: Layout, ranks: int) -> int:
     return next((a for a, n in enumerate(block.shape) if n >= ranks), int(np.argmax(block.shape)))
 
 
-def _local_indices(indices: Indices, block: Layout) -> list[np.ndarray]:
+def _local_indices(indices: Indices, block: Layout) -> list[Piece]:
     return [read_piece(aligned(index, needed(block, index.shape))) for index in indices]
 
 
@@ -99,12 +89,12 @@ def _row_shape(x: DNDarray, axes: _Axes) -> Shape:
 
 def _addresses(
     x: DNDarray, axes: _Axes, indices: Indices, selection: Layout
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[Piece, Piece]:
     """Return the owner and the global number of each row in this rank's part of a selection."""
     block, layout, rank = selection.projected(axes.block(selection)), x.layout, x.comm.rank
     local = _local_indices(indices, block)
     if not beside(x, selection).holds:
-        return np.empty(0, np.uint8), np.empty(0, np.int64)
+        return backend_of(x).empty((0,), np.uint8), backend_of(x).empty((0,), np.int64)
     cell = [layout.grid.position(order)[rank] for order in layout.orders]
     for axis in axes.indexed:
         cell[axis] = slice(None)
@@ -114,20 +104,22 @@ def _addresses(
     numbers = local[0]
     for axis, index in zip(axes.indexed[1:], local[1:], strict=True):
         numbers = numbers * x.shape[axis] + index
-    return (pieces[0] if is_plain else owners[pieces]).reshape(-1), numbers.reshape(-1)
+    ranks = pieces[0] if is_plain else backend_of(x).take_in(owners.copy())[pieces]
+    return ranks.reshape(-1), numbers.reshape(-1)
 
 
-def _own_indices(x: DNDarray, axes: _Axes, numbers: np.ndarray) -> list[np.ndarray]:
+def _own_indices(x: DNDarray, axes: _Axes, numbers: Piece) -> list[Piece]:
     """Turn the global numbers of rows, in place, into indices of this rank's piece."""
-    shape = [x.shape[a] for a in axes.indexed]
-    indices = [numbers] if len(shape) == 1 else list(np.unravel_index(numbers, shape))
+    indices = [numbers]
+    for axis in axes.indexed[:0:-1]:
+        indices[:1] = np.divmod(indices[0], x.shape[axis])
     for axis, index in zip(axes.indexed, indices, strict=True):
         if start := home_of(x).box[axis].start:
             index -= start
     return indices
 
 
-def _waves(x: DNDarray, selection: Layout, owners: np.ndarray, place: float) -> Iterator[bool]:
+def _waves(x: DNDarray, selection: Layout, route: Route, place: float) -> Iterator[bool]:
     """Yield whether it is this rank's turn, for as many waves as keep any owner from flooding.
 
     ``place``, from 0 to below 1, is where this rank stands in the queue.
@@ -136,27 +128,30 @@ def _waves(x: DNDarray, selection: Layout, owners: np.ndarray, place: float) -> 
     room = 2 * max(selection.largest_piece, x.layout.largest_piece)
     room, count = max(room, settings.panel_bytes // x.itemsize), 1
     if selection.size > room:
-        row = math.prod(selection.lshape(comm.rank)) // max(len(owners), 1)
-        loads = comm.Allreduce(np.bincount(owners, minlength=comm.size) * row)
+        row = math.prod(selection.lshape(comm.rank)) // max(sum(route.outgoing), 1)
+        loads = comm.Allreduce(np.array(route.outgoing) * row)
         count = max(-(-int(loads.max()) // room), 1)
     return (wave == int(place * count) for wave in range(count))
 
 
 def _fetch_rows(x: DNDarray, axes: _Axes, indices: Indices, selection: Layout) -> DNDarray:
     owners, numbers = _addresses(x, axes, indices, selection)
-    front = (*axes.indexed, *axes.rest)
-    source = read_piece(x).permute(front) if home_of(x).on_torch else read_piece(x).transpose(front)
-    no_rows = np.empty((0, *_row_shape(x, axes)), x.dtype)
-    for is_my_turn in _waves(x, selection, owners, x.comm.rank / x.comm.size):
-        share = slice(None if is_my_turn else 0)
-        route = Route(x.comm, owners[share])
-        wanted = _own_indices(x, axes, route.send(numbers[share]))
-        answers = route.reply(picked(source, 0, wanted) if len(wanted[0]) else no_rows)
-        if is_my_turn:
-            rows = answers
-    lshape = beside(x, selection).lshape
+    source = read_piece(x).transpose(*axes.indexed, *axes.rest)
+    rows = backend_of(x).empty((len(numbers), *_row_shape(x, axes)), x.dtype)
+
+    def plan(part: slice) -> tuple[Route, list[int]]:
+        route = Route(x.comm, owners[part])
+        return route, route.outgoing
+
+    longest = selection.projected(axes.block(selection)).largest_piece
+    width = x.layout.projected(axes.rest).largest_piece
+    step = max(longest, x.layout.projected(axes.indexed).largest_piece) // _ROUNDS + 1
+    for part, route in rounds(x.comm, longest, step, plan, width):
+        wanted = _own_indices(x, axes, route.send(numbers[part]))
+        route.reply(picked(source, 0, wanted) if len(wanted[0]) else rows[:0], rows[part])
     if not len(rows):
         return allocate(selection, x.dtype, x)
+    lshape = beside(x, selection).lshape
     return wrap(np.moveaxis(rows, 0, len(axes.before)).reshape(lshape), selection, x)
 
 
@@ -200,12 +195,12 @@ def fetch_at(x: DNDarray, axis: int, indices: Indices) -> DNDarray:
     return build(selection, x.dtype, x, lambda: picked(read_piece(x), axis, local))
 
 
-def unshared(data: np.ndarray, piece: np.ndarray) -> np.ndarray:
+def unshared(data: Piece, piece: Piece) -> Piece:
     """Return ``data``, or a copy if writing to ``piece`` might change it."""
-    return data.copy() if np.may_share_memory(data, piece) else data
+    return dense_copy(data) if may_overlap(data, piece) else data
 
 
-def _as_rows(values: np.ndarray, lshape: Shape, block: range) -> np.ndarray:
+def _as_rows(values: Piece, lshape: Shape, block: range) -> Piece:
     """Return values that broadcast to a piece of a selection as one row per index."""
     front = np.moveaxis(np.broadcast_to(values, lshape), block, range(len(block)))
     return front.reshape(math.prod(front.shape[: len(block)]), *front.shape[len(block) :])
@@ -224,12 +219,13 @@ def _update_own_rows(
         if not piece.size:
             return
         # NumPy follows the memory order of the indices, which would change which repeat wins.
-        local = [unshared(np.ascontiguousarray(index), piece) for index in local]
+        local = [unshared(i, piece) if i.flags.c_contiguous else dense_copy(i) for i in local]
         data = unshared(data, piece)
         key: Any = (slice(None),) * len(axes.before)
         if all(x.layout.parts(a) == 1 for a in axes.indexed):
             return update(piece, (*key, *local), data)
-        boxes, is_own = [home_of(x).box[a] for a in axes.indexed], np.ones(block, bool)
+        boxes = [home_of(x).box[a] for a in axes.indexed]
+        is_own = backend_of(x).full(block, True, bool)
         for box, index in zip(boxes, local, strict=True):
             is_own &= (box.start <= index) & (index < box.stop)
         own = np.nonzero(is_own)
@@ -253,20 +249,20 @@ def _send_rows(
     with writing(x) as piece:
         numbers, data = unshared(numbers, piece), unshared(data, piece)
         target = piece.transpose(*axes.indexed, *axes.rest)
-        rows = np.empty((0, *_row_shape(x, axes)), values.dtype)
+        rows = backend_of(x).empty((0, *_row_shape(x, axes)), values.dtype)
         if home.holds and values.ndim:
             rows = _as_rows(data, home.lshape, block)
-        for is_my_turn in _waves(x, selection, owners, place):
+        own_route = Route(x.comm, owners)
+        for is_my_turn in _waves(x, selection, own_route, place):
             share = slice(None if is_my_turn else 0)
-            route = Route(x.comm, owners[share])
+            route = own_route if is_my_turn else Route(x.comm, owners[:0])
             arrived = route.send(numbers[share])
             new = route.send(rows[share]) if values.ndim else data
-            if not len(arrived):
-                continue
-            if values.ndim and (np.diff(places[np.flatnonzero(route.incoming)]) < 0).any():
-                order = np.argsort(np.repeat(places, route.incoming), kind="stable")
-                arrived, new = arrived[order], new[order]
-            update(target, tuple(_own_indices(x, axes, arrived)), new)
+            cuts = np.cumsum([0, *route.incoming]).tolist()
+            for sender in sorted(np.flatnonzero(route.incoming), key=places.__getitem__):
+                part = slice(cuts[sender], cuts[sender + 1])
+                key = tuple(_own_indices(x, axes, arrived[part]))
+                update(target, key, new[part] if values.ndim else new)
 
 
 def _flattened(array: DNDarray, selection: Layout, block: range) -> DNDarray:
@@ -285,9 +281,9 @@ def scatter_at(x: DNDarray, axis: int, indices: Indices, values: DNDarray, updat
     """
     axes, layout, ranks = _axes_of(x, axis, len(indices)), x.layout, x.comm.size
     block = common_layout(tuple(index.layout for index in indices))
-    x._check_writeable()
     if not block.size or not x.size:
-        return None
+        with writing(x):  # raises if it is read-only
+            return None
     if all(operand.layout.is_everywhere for operand in (*indices, values)):
         return _update_own_rows(x, axes, indices, values, block.shape, update)
     selection = _selection_on_own_grid(x, axes, block, 0)
