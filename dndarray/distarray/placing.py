@@ -2,7 +2,7 @@
 
 import operator
 from enum import Enum
-from typing import Any
+from typing import Any, Literal
 
 from numpy.lib.array_utils import normalize_axis_index
 
@@ -10,6 +10,7 @@ from communication import MPI_WORLD, Communicator
 from communication.settings import settings
 
 from ..backend import device_name
+from ..layout.automatic import auto_axis
 from ..layout.layout import Layout, Shape, split_layout
 from .aliasing import Order
 from .home import DeviceOf, Home, home_at
@@ -25,7 +26,7 @@ class Default(Enum):
 
 
 DEFAULT = Default.SPLIT
-Split = int | None | Default
+Split = int | Literal["auto"] | None | Default
 
 
 def checked_shape(shape: Any) -> Shape:
@@ -37,19 +38,25 @@ def checked_shape(shape: Any) -> Shape:
     return lengths
 
 
-def checked_split(split: Split, ndim: int) -> int | None:
-    """Return the axis to split, or None. The default applies only to arrays that have its axis."""
-    if split is DEFAULT:
-        axis = settings.split
-        return axis % ndim if axis is not None and -ndim <= axis < ndim else None
-    if split is None:
-        return None
-    if isinstance(split, bool) or not hasattr(split, "__index__"):
+def checked_axis(axis: Any, ndim: int) -> int:
+    """Return the axis that a ``split`` or ``is_split`` names."""
+    if isinstance(axis, bool) or not hasattr(axis, "__index__"):
         raise TypeError(
-            f"split must be an axis number or None, but it is {split!r}; "
+            f'split must be an axis number or None, or "auto", but it is {axis!r}; '
             "for several axes, use a Mesh"
         )
-    return normalize_axis_index(operator.index(split), ndim, "split")
+    return normalize_axis_index(operator.index(axis), ndim, "split")
+
+
+def checked_split(split: Split, shape: Any, comm: Any = None) -> int | None:
+    """Return the axis to split, or None. The default applies only to arrays that have its axis."""
+    shape = (1,) * shape if isinstance(shape, int) else shape
+    chosen: Any = settings.split if split is DEFAULT else split
+    if isinstance(chosen, str) and chosen == "auto":
+        return auto_axis(shape, checked_comm(comm).size)
+    if chosen is None or (split is DEFAULT and not -len(shape) <= chosen < len(shape)):
+        return None
+    return checked_axis(chosen, len(shape))
 
 
 def checked_order(order: str | None, ndim: int) -> Order | None:
@@ -81,7 +88,7 @@ def new_home(shape: Any, split: Split, device: Any, comm: Any) -> Home:
     """Return the home of a new array with even pieces, or with those of the ``device``'s array."""
     model = device.home if type(device) is DeviceOf and comm is None else None
     shape, comm = checked_shape(shape), model.comm if model else checked_comm(comm)
-    layout = split_layout(shape, checked_split(split, len(shape)), comm.size)
+    layout = split_layout(shape, checked_split(split, shape, comm), comm.size)
     if model and split is DEFAULT and not layout.axes:
         layout = _cut_like(model.layout, shape) or layout
     return home_at(layout, comm, device_name(device))

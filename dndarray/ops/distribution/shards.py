@@ -106,7 +106,7 @@ def from_shards(
         shape = checked_shape(shape)
         if not shape:
             raise ValueError("from_shards needs a shape of at least one dimension")
-        axis = checked_split(0 if split is DEFAULT else split, len(shape))
+        axis = checked_split(0 if split is DEFAULT else split, shape, comm)
         own, pieces = _own_boxes(shards, shape, comm.rank)
     kinds = {(piece.dtype, device_of(piece).partition(":")[0]) for piece in pieces}
     tables, all_kinds = zip(*comm.allgather((own, sorted(kinds, key=str))), strict=True)

@@ -20,7 +20,7 @@ __all__ = ["balance", "get_default_split", "resplit", "set_default_split"]
 
 @lru_cache(maxsize=1024)
 def _split_target(layout: Layout, axis: int | None) -> Layout:
-    axis = checked_split(axis, layout.ndim)
+    axis = checked_split(axis, layout.shape)
     even = split_layout(layout.shape, axis, layout.grid.world)
     if axis is not None and layout.split == axis:
         return even.with_cuts(axis, layout.cuts[axis])
@@ -30,7 +30,8 @@ def _split_target(layout: Layout, axis: int | None) -> Layout:
 def split_target(x: DNDarray, axis: int | None) -> Layout:
     """Return the layout of ``x`` resplit along ``axis``. Pieces that fit keep their cuts."""
     layout = home_of(x).layout
-    return _split_target(layout, axis if type(axis) is int else checked_split(axis, layout.ndim))
+    chosen = axis if type(axis) is int else checked_split(axis, layout.shape, x.comm)
+    return _split_target(layout, chosen)
 
 
 @operation
@@ -81,13 +82,18 @@ def to_device(x: DNDarray, device: Any, /, *, stream: Any = None) -> DNDarray:
     return astype(x, x.dtype, copy=False, device=device)
 
 
-def set_default_split(axis: int | None) -> None:
-    """Split along ``axis`` every new array that has that axis and names no ``split``."""
-    if axis is not None and (isinstance(axis, bool) or not isinstance(axis, int)):
-        raise TypeError(f"the default split must be an axis number or None, but it is {axis!r}")
+def set_default_split(axis: int | str | None) -> None:
+    """Split along ``axis`` every new array that has that axis and names no ``split``.
+
+    With "auto", large arrays are split along the first axis that is long enough.
+    """
+    if axis not in (None, "auto") and (isinstance(axis, bool) or not isinstance(axis, int)):
+        raise TypeError(
+            f'the default split must be an axis number or None, or "auto", but it is {axis!r}'
+        )
     settings.split = axis
 
 
-def get_default_split() -> int | None:
+def get_default_split() -> int | str | None:
     """Return the axis of :func:`set_default_split` or ``DNDARRAY_SPLIT``."""
     return settings.split
