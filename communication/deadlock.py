@@ -28,17 +28,16 @@ class _Waiter(NamedTuple):
 
 
 live_agreements: list[Any] = []  # of the communicators of several ranks, oldest first
-WATCHDOG = "dndarray watchdog"
-_HELPER_THREADS = (WATCHDOG, "tqdm_monitor", "zarr_io")  # which run none of the user's calls
+# How the names of threads begin that make none of the user's calls.
+_HELPER_THREADS = ("dndarray", "tqdm_monitor", "zarr_io")
 _waits = itertools.count()
 
 
 def _has_other_threads() -> bool:
     """Return whether another thread might still take the step that others wait for."""
     me = threading.current_thread()
-    return any(
-        each is not me and each.name not in _HELPER_THREADS for each in threading.enumerate()
-    )
+    others = (thread for thread in threading.enumerate() if thread is not me)
+    return not all(thread.name.startswith(_HELPER_THREADS) for thread in others)
 
 
 class Search:

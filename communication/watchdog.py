@@ -10,7 +10,7 @@ import threading
 from types import FrameType
 
 from .calls import call_name, stacks, user_line
-from .deadlock import WATCHDOG, live_agreements
+from .deadlock import live_agreements
 from .library import HAS_THREADS, MPI
 from .notes import ALIVE_TAG, ROLL_CALL_TAG, drain, post
 from .settings import settings
@@ -74,6 +74,6 @@ def stop() -> None:
     _thread.join()
 
 
-_thread = threading.Thread(target=_run, name=WATCHDOG, daemon=True)
+_thread = threading.Thread(target=_run, name="dndarray watchdog", daemon=True)
 if MPI.COMM_WORLD.size > 1:
     _thread.start()
