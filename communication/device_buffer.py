@@ -154,11 +154,10 @@ class DeviceBuffer:
 
     def reshape(self, *shape: Any, copy: bool | None = None) -> Self:
         """Return the elements in another shape: a view wherever NumPy's would be one."""
+        if not self.flips and copy is None:
+            lengths = shape[0] if np.iterable(shape[0]) else shape
+            return type(self)(self.raw.reshape(tuple(lengths)), self.dtype)
         ghost = np.lib.stride_tricks.as_strided(np.empty(1, np.int8), self.shape, self.strides)
-        if not self.flips and not copy:
-            lengths = np.broadcast_to(0, self.shape).reshape(*shape).shape
-            raw = self.raw.view(lengths) if copy is False else self.raw.reshape(lengths)
-            return type(self)(raw, self.dtype)
         try:
             view = ghost.reshape(*shape, copy=False)  # never touches an element
         except ValueError:
