@@ -3,16 +3,16 @@
 Layouts here cover the index space (*batch, m, k, n). Operands and result are its projections.
 """
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
-
+from .broadcasting import broadcast_shape
 from .layout import Layout, Shape, arranged
-from .plan import covers
+from .plan import is_local
 
 M, K, N = -3, -2, -1
-_SMALL_RESULT = 2**18  # elements
+SMALL_RESULT = 2**18  # elements
 
 
 class Strategy(NamedTuple):
@@ -42,7 +42,7 @@ def lowered(work: Layout, shape: Shape, missing: int) -> Layout:
 
 def index_space(a: Shape, b: Shape) -> Shape:
     """Return the lengths of (*batch, m, k, n)."""
-    return (*np.broadcast_shapes(a[:-2], b[:-2]), a[-2], a[-1], b[-1])
+    return (*broadcast_shape((a[:-2], b[:-2])), a[-2], a[-1], b[-1])
 
 
 @lru_cache(maxsize=1024)
@@ -71,7 +71,7 @@ def product_layout(a: Layout, b: Layout) -> Layout:
                 cuts[i], orders[i] = operand.cuts[axis], order
                 used.update(order)
     m, k, n = space[M:]
-    is_small = np.prod(shape, dtype=float) <= _SMALL_RESULT and k > 2 * min(m, n)
+    is_small = math.prod(shape) <= SMALL_RESULT and k > 2 * min(m, n)
     inner = [*lead.orders[K], *(other.orders[K] if other.grid is grid else ())]
     long_axes = [axis for axis in (-2, -1) if shape[axis] > 1]
     for g in [g for g in dict.fromkeys(inner) if g not in used and long_axes and not is_small]:
@@ -82,7 +82,7 @@ def product_layout(a: Layout, b: Layout) -> Layout:
 
 
 def _cost(held: Layout, wanted: Layout) -> int:
-    return 0 if covers(held.bounds, wanted.bounds) else wanted.largest_piece
+    return 0 if is_local(held, wanted) else wanted.largest_piece
 
 
 def _joined(work: Layout, other: Layout, axis: int) -> Layout:

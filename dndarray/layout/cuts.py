@@ -44,4 +44,7 @@ def owner(cuts: Sequence[int], index: int) -> int:
 def sliced_cuts(cuts: Cuts, chosen: range) -> Cuts:
     """Return the cuts of the elements that an ascending range picks, left where they are."""
     start, step, count = chosen.start, chosen.step, len(chosen)
-    return tuple(min(max(-((start - cut) // step), 0), count) for cut in cuts)
+    last = start + (count - 1) * step
+    return tuple(
+        [0 if cut <= start else count if cut > last else -((start - cut) // step) for cut in cuts]
+    )

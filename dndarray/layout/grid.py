@@ -5,11 +5,12 @@ import math
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Self
-from weakref import WeakValueDictionary
 
 import numpy as np
 
-_interned: "WeakValueDictionary[tuple, Grid]" = WeakValueDictionary()
+from .interning import Interned
+
+_interned: "Interned[Grid]" = Interned()
 
 
 class Grid:
@@ -20,17 +21,17 @@ class Grid:
     names: tuple[str, ...] | None
     shape: tuple[int, ...]
     size: int
+    digest: int
 
     def __new__(cls, ranks: np.ndarray, world: int, names: tuple[str, ...] | None = None) -> Self:
         ranks = np.array(ranks, np.int64, order="C")
-        key = (ranks.shape, ranks.tobytes(), world, names)
-        if (known := _interned.get(key)) is not None:
-            return known  # type: ignore[return-value]
-        self = _interned[key] = super().__new__(cls)
         ranks.flags.writeable = False
+        self = super().__new__(cls)
         self.ranks, self.world, self.names = ranks, world, names
         self.shape, self.size = ranks.shape, ranks.size
-        return self
+        key = (ranks.shape, tuple(ranks.ravel().tolist()), world)
+        self.digest = hash(key)
+        return _interned.canonical((key, names), self)  # type: ignore[return-value]
 
     def __reduce__(self) -> tuple:
         return Grid, (self.ranks, self.world, self.names)

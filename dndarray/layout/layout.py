@@ -1,24 +1,30 @@
 """Which box of a global array each rank holds."""
+# ruff: noqa: B905 (a keyword makes zip slower than these short loops)
 
 import hashlib
 import math
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from itertools import pairwise
-from typing import Self
-from weakref import WeakValueDictionary
+from operator import attrgetter, itemgetter, sub
+from typing import Any, Self
 
 import numpy as np
 
 from .cuts import Cuts, even_cuts, owner, sliced_cuts
 from .grid import Grid, line
+from .interning import Interned
 from .picture import picture
+from .scheme import Orders, Scheme, derived, scheme_of
 
 Box = tuple[slice, ...]
 Shape = tuple[int, ...]
-Orders = tuple[tuple[int, ...], ...]
 
-_interned: "WeakValueDictionary[tuple, Layout]" = WeakValueDictionary()
+_interned: "Interned[Layout]" = Interned()
+_last = itemgetter(-1)
+
+
+def _of_scheme(name: str, meaning: str) -> Any:
+    return property(attrgetter(f"scheme.{name}"), doc=meaning)
 
 
 class Layout:
@@ -32,24 +38,26 @@ class Layout:
     """
 
     cuts: tuple[Cuts, ...]
-    grid: Grid
-    orders: Orders
-    partial: tuple[int, ...]
+    scheme: Scheme
     shape: Shape
     ndim: int
     size: int
+    digest: int  # the same on all ranks
+
+    grid: Grid = _of_scheme("grid", "The ranks that hold the array.")
+    orders: Orders = _of_scheme("orders", "The grid axes that cut each array axis.")
+    partial: tuple[int, ...] = _of_scheme("partial", "The grid axes along which pieces are terms.")
+    axes: tuple[int, ...] = _of_scheme("axes", "The axes that are split, also into one piece.")
+    replica_axes: tuple[int, ...] = _of_scheme("replica_axes", "The grid axes of equal pieces.")
+    is_replicated: bool = _of_scheme("is_replicated", "Whether it is unsplit, and on every rank.")
+    is_everywhere: bool = _of_scheme("is_everywhere", "Whether every rank holds all values.")
+    split: int | tuple[int, ...] | None = _of_scheme("split", "The same as an array's ``split``.")
+    holders: np.ndarray = _of_scheme("holders", "The ranks of each cell, by replica.")
 
     def __new__(
         cls, cuts: tuple[Cuts, ...], grid: Grid, orders: Orders, partial: tuple[int, ...] = ()
-    ) -> Self:
-        key = (cuts, grid, orders, partial)
-        if (known := _interned.get(key)) is not None:
-            return known  # type: ignore[return-value]
-        self = _interned[key] = super().__new__(cls)
-        self.cuts, self.grid, self.orders, self.partial = key
-        self.shape = tuple(points[-1] for points in cuts)
-        self.ndim, self.size = len(cuts), math.prod(self.shape)
-        return self
+    ) -> "Layout":
+        return cut_at(cuts, scheme_of(grid, orders, partial))
 
     def __reduce__(self) -> tuple:
         return Layout, (self.cuts, self.grid, self.orders, self.partial)
@@ -80,48 +88,14 @@ class Layout:
         return self
 
     @cached_property
-    def axes(self) -> tuple[int, ...]:
-        """The array axes that are split, also when into one piece."""
-        return tuple(axis for axis, order in enumerate(self.orders) if order)
+    def widths(self) -> Shape:
+        """The length of the longest piece along each axis."""
+        return tuple([max(map(sub, points[1:], points)) for points in self.cuts])
 
-    @cached_property
-    def replica_axes(self) -> tuple[int, ...]:
-        """The grid axes along which ranks hold the same values."""
-        used = {*self.partial, *(g for order in self.orders for g in order)}
-        return tuple(g for g in range(len(self.grid.shape)) if g not in used)
-
-    @cached_property
-    def is_replicated(self) -> bool:
-        """Whether no axis is split and every rank holds all values."""
-        return not self.axes and not self.partial and self.grid.size == self.grid.world
-
-    @cached_property
-    def is_everywhere(self) -> bool:
-        """Whether every rank holds all values, as it does in any split over one rank."""
-        return self.grid.count(self.replica_axes) == self.grid.world
-
-    @cached_property
-    def split(self) -> int | tuple[int, ...] | None:
-        """One axis cut in rank order, None if replicated, and otherwise the split axes."""
-        if self.is_replicated:
-            return None
-        if len(self.axes) == 1 and not self.partial:
-            place = self.grid.position(self.orders[self.axes[0]])
-            if np.array_equal(place, np.arange(self.grid.world)) and self.grid.members.all():
-                return self.axes[0]
-        return self.axes
-
-    @cached_property
+    @property
     def largest_piece(self) -> int:
         """The number of elements in the largest piece."""
-        return math.prod(max(b - a for a, b in pairwise(points)) for points in self.cuts)
-
-    @cached_property
-    def holders(self) -> np.ndarray:
-        """The ranks of each cell: indexed by its number along each axis, then by replica."""
-        order = [*(g for order in self.orders for g in order), *self.replica_axes, *self.partial]
-        counts = [len(points) - 1 for points in self.cuts]
-        return self.grid.ranks.transpose(order).reshape(*counts, -1)
+        return math.prod(self.widths)
 
     @cached_property
     def bounds(self) -> np.ndarray:
@@ -136,16 +110,19 @@ class Layout:
 
     def box(self, rank: int) -> Box:
         """Return the slices of the global array that ``rank`` holds."""
-        return tuple(slice(start, stop) for start, stop in self.bounds[rank].tolist())
+        if (cell := self.scheme.cells.get(rank)) is None:
+            return (slice(0, 0),) * self.ndim
+        return tuple([slice(points[i], points[i + 1]) for points, i in zip(self.cuts, cell)])
 
     def lshape(self, rank: int) -> Shape:
         """Return the shape of the piece of ``rank``."""
-        return tuple(stop - start for start, stop in self.bounds[rank].tolist())
+        if (cell := self.scheme.cells.get(rank)) is None:
+            return (0,) * self.ndim
+        return tuple([points[i + 1] - points[i] for points, i in zip(self.cuts, cell)])
 
     def is_first_replica(self, rank: int) -> bool:
         """Return whether ``rank`` is the one that speaks for its piece, as in writing a file."""
-        coordinates = self.grid.coordinates[rank]
-        return bool(self.grid.members[rank]) and not coordinates[list(self.replica_axes)].any()
+        return rank in self.scheme.speakers
 
     def parts(self, axis: int) -> int:
         """Return the number of pieces along ``axis``."""
@@ -156,7 +133,7 @@ class Layout:
         if len(cuts) != len(self.cuts[axis]):
             raise ValueError(f"axis {axis} has {self.parts(axis)} pieces, not {len(cuts) - 1}")
         changed = (*self.cuts[:axis], tuple(map(int, cuts)), *self.cuts[axis + 1 :])
-        return Layout(changed, self.grid, self.orders, self.partial)
+        return cut_at(changed, self.scheme)
 
     def resized(self, axis: int, length: int) -> "Layout":
         """Return the layout with one axis of another length, cut evenly over the same ranks."""
@@ -174,9 +151,9 @@ class Layout:
 
     def selected(self, axis: int, index: int) -> "Layout":
         """Return where the elements at ``index`` of ``axis`` lie, without that axis."""
-        grid = self.grid.restricted(self.orders[axis], owner(self.cuts[axis], index))
-        cuts, orders = (each[:axis] + each[axis + 1 :] for each in (self.cuts, self.orders))
-        return Layout(cuts, grid, orders, self.partial)
+        kept = (*range(axis), *range(axis + 1, self.ndim))
+        scheme = derived(self.scheme, kept, ((axis, owner(self.cuts[axis], index)),))
+        return cut_at(self.cuts[:axis] + self.cuts[axis + 1 :], scheme)
 
     def projected(
         self, axes: Sequence[int | None], shape: Shape | None = None, summed: bool = False
@@ -199,7 +176,7 @@ class Layout:
 
     def resolved(self) -> "Layout":
         """Return the layout in which the terms of a partial sum have become replicas."""
-        return Layout(self.cuts, self.grid, self.orders)
+        return Layout(self.cuts, self.grid, self.orders) if self.partial else self
 
     def whole_along(self, axes: Sequence[int]) -> "Layout | None":
         """Return a layout that does not cut ``axes``, or None if there is no other axis to cut."""
@@ -226,6 +203,15 @@ class Layout:
         return self
 
 
+def cut_at(cuts: tuple[Cuts, ...], scheme: Scheme) -> Layout:
+    """Return the layout of a scheme with these cut points."""
+    layout = object.__new__(Layout)
+    layout.cuts, layout.scheme, layout.ndim = cuts, scheme, len(cuts)
+    layout.shape = shape = tuple(map(_last, cuts))
+    layout.size, layout.digest = math.prod(shape), hash((cuts, scheme.digest))
+    return _interned.canonical((cuts, scheme), layout)
+
+
 @lru_cache(maxsize=1024)
 def arranged(shape: Shape, grid: Grid, orders: Orders, partial: tuple[int, ...] = ()) -> Layout:
     """Return the layout with even cuts for the given grid axes per array axis."""
@@ -243,12 +229,8 @@ def split_layout(shape: Shape, split: int | None, world: int) -> Layout:
 def _projected(
     layout: Layout, axes: tuple[int | None, ...], shape: Shape | None, summed: bool
 ) -> Layout:
-    cuts = tuple(
+    cuts = [
         (0, int(shape[i]) if shape else 1) if axis is None else layout.cuts[axis]
         for i, axis in enumerate(axes)
-    )
-    orders = tuple(() if axis is None else layout.orders[axis] for axis in axes)
-    dropped = [
-        g for axis in layout.axes if summed and axis not in axes for g in layout.orders[axis]
     ]
-    return Layout(cuts, layout.grid, orders, tuple(sorted([*layout.partial, *dropped])))
+    return cut_at(tuple(cuts), derived(layout.scheme, axes, (), summed))

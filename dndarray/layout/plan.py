@@ -1,15 +1,18 @@
-"""The one planner: from the boxes that ranks hold and want to one rank's messages.
+"""The planner: from the boxes that ranks hold and want to one rank's messages.
 
-Boxes come as a table of bounds, indexed by rank, axis and (start, stop). A rank's plan takes a few
-array operations over the ranks, and the choice of MPI call reads global facts alone.
+A rank finds its peers by bisecting cut points. The choice of MPI call reads global facts alone.
+Boxes that no layout describes come as a table of bounds, indexed by rank, axis and (start, stop).
 """
+# ruff: noqa: B905 (a keyword makes zip slower than these short loops)
 
+from bisect import bisect_right
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from .layout import Box, Layout, Shape
+from .scheme import Cell
 
 LOCAL, BCAST, GATHER, ALL_TO_ALL, MESSAGES = "", "Bcast", "Allgatherv", "Alltoallw", "Isend/Irecv"
 
@@ -60,12 +63,8 @@ def as_box(bounds: np.ndarray) -> Box:
 
 
 def replica_choice(source: Layout) -> np.ndarray:
-    """Return which replica each rank is and reads from, so that a move stays within its plane.
-
-    Terms of a partial sum count as replicas: each term moves by itself.
-    """
-    grid, axes = source.grid, (*source.replica_axes, *source.partial)
-    return np.where(grid.members, grid.position(axes), np.arange(grid.world) % grid.count(axes))
+    """Return which replica each rank is and reads from, as a table."""
+    return np.array(source.scheme.replicas)
 
 
 def _by_rank(common: np.ndarray, within: np.ndarray, chosen: np.ndarray) -> Parts:
@@ -79,8 +78,13 @@ def _by_rank(common: np.ndarray, within: np.ndarray, chosen: np.ndarray) -> Part
 def _take_out(parts: Parts, peer: int) -> Box:
     position = parts.peers.index(peer)
     del parts.peers[position]
-    spans = zip(parts.corners.pop(position), parts.shapes.pop(position), strict=True)
-    return tuple(slice(start, start + length) for start, length in spans)
+    spans = zip(parts.corners.pop(position), parts.shapes.pop(position))
+    return tuple([slice(start, start + length) for start, length in spans])
+
+
+def _keeping_own(sends: Parts, receives: Parts, rank: int) -> Plan:
+    kept = (_take_out(sends, rank), _take_out(receives, rank)) if rank in sends.peers else None
+    return Plan(kept, sends, receives)
 
 
 def plan_boxes(held: np.ndarray, wanted: np.ndarray, replica: np.ndarray | None, rank: int) -> Plan:
@@ -88,13 +92,66 @@ def plan_boxes(held: np.ndarray, wanted: np.ndarray, replica: np.ndarray | None,
     partners = np.ones(len(held), bool) if replica is None else replica == replica[rank]
     sends = _by_rank(overlaps(held[rank], wanted), held[rank], partners)
     receives = _by_rank(overlaps(wanted[rank], held), wanted[rank], partners)
-    kept = (_take_out(sends, rank), _take_out(receives, rank)) if rank in sends.peers else None
-    return Plan(kept, sends, receives)
+    return _keeping_own(sends, receives, rank)
+
+
+def _met(layout: Layout, box: Box) -> list[tuple[Cell, tuple[int, ...], Shape]]:
+    """Return the cells that a box meets, each with the corner in the box and shape of its part."""
+    found: list = [((), (), ())]
+    for points, span in zip(layout.cuts, box):
+        start, stop, shorter, found = span.start, span.stop, found, []
+        while start < stop:
+            number = bisect_right(points, start)
+            end = min(points[number], stop)
+            for cell, corner, shape in shorter:
+                found.append(
+                    ((*cell, number - 1), (*corner, start - span.start), (*shape, end - start))
+                )
+            start = end
+    return found
+
+
+def _in_rank_order(rows: list[tuple[int, tuple[int, ...], Shape]]) -> Parts:
+    return Parts(*map(list, zip(*sorted(rows)))) if rows else Parts([], [], [])
+
+
+def parts_of(source: Layout, box: Box, replica: int) -> Parts:
+    """Return the ranks of one replica that hold parts of a box, and those parts."""
+    ranks_of = source.scheme.ranks_of
+    return _in_rank_order([(ranks_of[cell][replica], *part) for cell, *part in _met(source, box)])
 
 
 def plan_move(source: Layout, target: Layout, rank: int) -> Plan:
     """Return the plan of ``rank`` for a move between layouts of at least one dimension."""
-    return plan_boxes(source.bounds, target.bounds, replica_choice(source), rank)
+    replicas, ranks_of = source.scheme.replicas, target.scheme.ranks_of
+    mine = replicas[rank]
+    sends = [
+        (peer, corner, shape)
+        for cell, corner, shape in _met(target, source.box(rank))
+        for peer in ranks_of[cell]
+        if replicas[peer] == mine
+    ]
+    return _keeping_own(_in_rank_order(sends), parts_of(source, target.box(rank), mine), rank)
+
+
+def is_local(source: Layout, target: Layout) -> bool:
+    """Return whether every rank holds in ``source`` all that it wants in ``target``."""
+    if source is target or source.scheme.is_everywhere or not target.size:
+        return True
+    if source.scheme is target.scheme:
+        return False
+    cells = source.scheme.cells
+    for rank, cell in target.scheme.cells.items():
+        held = cells.get(rank)
+        lacks = held is None
+        for wanted, i, points, j in zip(target.cuts, cell, source.cuts, held or cell):
+            if wanted[i] == wanted[i + 1]:
+                break
+            lacks = lacks or wanted[i] < points[j] or wanted[i + 1] > points[j + 1]
+        else:
+            if lacks:
+                return False
+    return True
 
 
 def _settled_axes(source: Layout, target: Layout) -> set[int]:
@@ -114,16 +171,18 @@ def _settled_axes(source: Layout, target: Layout) -> set[int]:
     return settled
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=4096)
 def carrier(source: Layout, target: Layout) -> Carrier:
     """Return the cheapest call that moves an array between two layouts."""
-    grid = source.grid
-    if source.is_everywhere or covers(source.bounds, target.bounds):
+    if is_local(source, target):
         return Carrier(LOCAL)
+    if source.scheme is target.scheme:
+        return Carrier(MESSAGES)
+    grid = source.grid
     target = target.on(grid)
     if target.grid is not grid:
         if target.is_everywhere:
-            return Carrier(GATHER if source.holders[..., 0].size > 1 else BCAST)
+            return Carrier(GATHER if len(source.scheme.ranks_of) > 1 else BCAST)
         turned = source.on(target.grid)
         is_dense = turned.grid is target.grid and carrier(turned, target).call != MESSAGES
         return Carrier(ALL_TO_ALL if is_dense else MESSAGES)
@@ -135,12 +194,6 @@ def carrier(source: Layout, target: Layout) -> Carrier:
     if any(cutting[0][g] != cutting[1].get(g) for g in active):
         return Carrier(ALL_TO_ALL, active)
     return Carrier(MESSAGES)
-
-
-def plan_gather(source: Layout, members: np.ndarray, whole: np.ndarray, replica: int) -> Parts:
-    """Return the box that each of ``members`` adds to the box ``whole``, by its place in them."""
-    senders = replica_choice(source)[members] == replica
-    return _by_rank(overlaps(whole, source.bounds[members]), whole, senders)
 
 
 def moved_elements(source: Layout, target: Layout) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .layout import Layout
-from .plan import LOCAL, carrier, covers, moved_elements, volumes
+from .plan import LOCAL, carrier, is_local, moved_elements, volumes
 
 MOVE, PEND, REDUCE_SCATTER, ALLREDUCE = "move", "pend", "Reduce_scatter", "Allreduce"
 
@@ -56,7 +56,7 @@ def _summing_steps(source: Layout, summed: set[int], target: Layout) -> list[Ste
         return [Step(MOVE, source, _with_partial(source, kept))]
     wanted = target.on(grid)
     same_grid = wanted.grid is grid
-    if covers(source.bounds, target.bounds):
+    if is_local(source, target):
         scatter = {g for g in talking if _varies(target, source, g)}
         if scatter == talking and not same_grid:
             return [Step(REDUCE_SCATTER, source, target, tuple(sorted(scatter)))]
@@ -85,7 +85,7 @@ def _pending_steps(source: Layout, target: Layout, new: set[int]) -> list[Step]:
     if source.grid is target.grid:
         # A shard becomes a term by padding it with zeros, which needs no message.
         rest = tuple(tuple(g for g in order if g not in new) for order in source.orders)
-        if rest == target.orders and covers(target.bounds, source.bounds):
+        if rest == target.orders and is_local(target, source):
             return [Step(PEND, source, target, tuple(sorted(new & set(source.replica_axes))))]
     return [Step(MOVE, source, settled), Step(PEND, settled, target, tuple(sorted(new)))]
 

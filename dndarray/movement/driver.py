@@ -1,4 +1,5 @@
 """Run the planner's plans on pieces: compile, allocate, agree, exchange."""
+# ruff: noqa: B905 (a keyword makes zip slower than these short loops)
 
 import math
 from collections.abc import Hashable, Sequence
@@ -23,13 +24,12 @@ from ..layout.plan import (
     BCAST,
     GATHER,
     LOCAL,
+    Parts,
     Plan,
     as_box,
     carrier,
-    overlaps,
-    plan_gather,
+    parts_of,
     plan_move,
-    replica_choice,
 )
 
 
@@ -73,16 +73,24 @@ def planned_exchange(call: str, plan: Plan) -> Exchange:
 def gather_transfer(
     source: Layout,
     members: Sequence[int],
-    whole: np.ndarray,
+    whole: Box,
     replica: int,
     rank: int,
     root: int | None = None,
 ) -> Assembly:
     """Return the transfer that joins the pieces of one replica among ``members`` into a box."""
-    parts, place = plan_gather(source, np.array(members), whole, replica), members.index(rank)
-    held = source.bounds[rank]
-    own = as_box(overlaps(held, whole) - held[:, :1]) if place in parts.peers else None
-    return Assembly(Boxes(*parts), own, place, root)
+    parts, own = parts_of(source, whole, replica), None
+    if rank in parts.peers:
+        own = tuple(
+            [
+                slice(max(a.start - b.start, 0), min(a.stop, b.stop) - b.start)
+                for a, b in zip(whole, source.box(rank))
+            ]
+        )
+    if not isinstance(members, range):
+        rows = sorted(zip(map(members.index, parts.peers), parts.corners, parts.shapes))
+        parts = Parts(*([row[i] for row in rows] for i in range(3)))
+    return Assembly(Boxes(*parts), own, members.index(rank), root)
 
 
 @lru_cache(maxsize=1024)
@@ -90,10 +98,9 @@ def compile_move(source: Layout, target: Layout, rank: int) -> Move:
     """Return this rank's share of the move between two layouts."""
     (call, axes), shape = carrier(source, target), target.lshape(rank)
     if call == LOCAL:
-        start = target.bounds[rank, :, :1] - source.bounds[rank, :, :1]
-        return Move(
-            shape, None if 0 in shape else as_box(start + np.outer(shape, (0, 1)).astype(int))
-        )
+        spans = zip(target.box(rank), source.box(rank))
+        box = tuple([slice(a.start - b.start, a.stop - b.start) for a, b in spans])
+        return Move(shape, None if 0 in shape else box)
     if call == BCAST:
         return Move(shape, transfer=Broadcast(rank, int(source.holders.flat[0])))
     group = group_along(source.grid, axes, rank)
@@ -101,9 +108,9 @@ def compile_move(source: Layout, target: Layout, rank: int) -> Move:
     if members is None:
         return Move(shape, transfer=Exchange(call, None, Boxes.of([]), Boxes.of([])), group=group)
     if call == GATHER:
-        replica = 0 if axes is None else int(replica_choice(source)[rank])
+        replica = 0 if axes is None else source.scheme.replicas[rank]
         return Move(
-            shape, None, gather_transfer(source, members, target.bounds[rank], replica, rank), group
+            shape, None, gather_transfer(source, members, target.box(rank), replica, rank), group
         )
     plan = plan_move(source, target, rank)
     if group is not None:

@@ -159,7 +159,7 @@ def gathered_on(x: DNDarray, root: int) -> Buffer | None:
     piece, layout = read_piece(x).transpose(order), x.layout.projected(order)
     if layout.is_everywhere:
         return dense_copy(read_piece(x)) if comm.rank == root else None
-    whole = np.array([(0, n) for n in layout.shape])
+    whole = tuple(slice(0, n) for n in layout.shape)
     transfer = gather_transfer(layout, range(comm.size), whole, 0, comm.rank, root)
     move = Move(layout.shape if comm.rank == root else (0,), transfer=transfer)
     result = run_transfer(comm, (layout, root, x.dtype), move, piece)

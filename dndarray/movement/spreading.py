@@ -6,6 +6,7 @@ from communication.settings import settings
 
 from ..distarray.array import DNDarray
 from ..distarray.gates import strides_of
+from ..layout.automatic import auto_axis
 from ..layout.layout import Layout, split_layout
 
 _TOLERATED_SHARES = 1.5
@@ -23,6 +24,9 @@ def spread_layout(layout: Layout, *operands: DNDarray) -> Layout:
     counts as large as its matrix, which an update made from that column has to lie like.
     """
     shape, ranks = layout.shape, layout.grid.world
+    if layout.is_replicated and settings.split == "auto":
+        grows = all(layout.size > x.size for x in operands)
+        return split_layout(shape, auto_axis(shape, ranks), ranks) if grows else layout
     small = settings.panel_bytes // 64
     if layout.size <= small or layout.is_everywhere:
         return layout

@@ -14,7 +14,7 @@ from ..distarray.pieces import allocate, wrap
 from ..distarray.slicing import slab
 from ..layout.contraction import K, M, N, choose_strategy, lowered, product_layout
 from ..layout.layout import Layout
-from ..layout.plan import covers
+from ..layout.plan import is_local
 from ..movement.remap import aligned, aligned_piece, assign, moved
 
 
@@ -41,7 +41,7 @@ def _schedule(a: Layout, b: Layout, c: Layout, panel_elements: int) -> _Schedule
     travelling = [
         wanted.largest_piece
         for i, (held, wanted) in pairs
-        if i != lacking and (wanted.partial or not covers(held.bounds, wanted.bounds))
+        if i != lacking and (wanted.partial or not is_local(held, wanted))
     ]
     allowed = max(panel_elements, max(a.largest_piece, b.largest_piece, c.largest_piece) // 2)
     panels = -(-max(travelling, default=1) // allowed)
