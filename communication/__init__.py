@@ -4,11 +4,13 @@ from . import watchdog  # noqa: F401  # first, since importing the others waits 
 from .communicator import Communicator
 from .disagreement import MismatchError
 from .library import MPI
+from .settings import share_settings
 from .shutdown import install_hooks
 from .traffic import Trace, trace
 
 __all__ = ["MPI_SELF", "MPI_WORLD", "Communicator", "MismatchError", "Trace", "trace"]
 
+share_settings()
 MPI_WORLD = Communicator(MPI.COMM_WORLD)
 MPI_SELF = Communicator(MPI.COMM_SELF)
 

@@ -76,14 +76,18 @@ def parse_settings(environment: Mapping[str, str]) -> Settings:
     return Settings(**values)
 
 
-def _load() -> Settings:
+def share_settings() -> None:
+    """Take the settings of rank 0. Collective."""
     environment = {k: v for k, v in os.environ.items() if k.startswith("DNDARRAY_")}
     if MPI.COMM_WORLD.size > 1:
         environment = MPI.COMM_WORLD.bcast(environment)
-    loaded = parse_settings(environment)
-    if not loaded.task_farm:
+    vars(settings).update(vars(parse_settings(environment)))
+    if not settings.task_farm:
         refuse_split_world()
-    return loaded
 
 
-settings = _load()
+# Until they are shared, this rank's own settings limit its wait for the others.
+try:
+    settings = parse_settings(os.environ)
+except ValueError:
+    settings = Settings()

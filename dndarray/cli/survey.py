@@ -11,7 +11,7 @@ from typing import NamedTuple
 import threadpoolctl
 import torch
 
-from communication.library import MPI, launcher_size, library_name
+from communication.library import MPI, launcher_size, library_name, thread_level
 from communication.node import node
 from communication.staging import cuda_awareness
 
@@ -84,6 +84,7 @@ def facts() -> dict[str, str]:
         "Versions": f"dndarray {__version__}, Python {platform.python_version()}, {packages}",
         "MPI library": "{} (MPI {}.{})".format(library_name(), *MPI.Get_version()),
         "MPI file": _library_file(),
+        "MPI threads": thread_level(),
         "Launcher": _launcher(),
         "Ranks per node": str(node.size),
         "Threads": f"torch {torch.get_num_threads()}, BLAS {_blas_threads()}, "

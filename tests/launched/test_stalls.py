@@ -3,6 +3,7 @@
 import re
 
 from faults import assert_ends_with, run
+from launching import launch_source
 
 
 def test_every_kind_of_blocking_call_is_reported_and_times_out():
@@ -55,3 +56,14 @@ def test_the_job_ends_even_if_aborting_stalls():
         x.sum()
     """)
     assert_ends_with(result, "in sum at line 7 for rank 1.*TIMEOUT has passed")
+
+
+def test_an_import_that_only_one_rank_makes_times_out():
+    source = """
+        import time
+        from mpi4py import MPI
+        time.sleep(1000 * MPI.COMM_WORLD.rank)
+        import dndarray
+    """
+    result = launch_source(source, env={"DNDARRAY_TIMEOUT": "0.2"})
+    assert_ends_with(result, r"inside MPI, .* at \S*script.py:4.*TIMEOUT has passed")
