@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..backend import Piece
 from ..distarray.array import DNDarray
 from ..distarray.home import Home
 from ..distarray.pieces import allocate, beside, wrap
@@ -32,7 +33,7 @@ def checked_weights(p: Any, population: int, home: Home) -> DNDarray:
         raise ValueError("p must be 1-dimensional")
     if given.size != population:
         raise ValueError("a and p must have same size")
-    weights = given.astype(DOUBLE)
+    weights = given.astype(DOUBLE, copy=False)
     total = float(weights.sum())
     if math.isnan(total):
         raise ValueError("Probabilities contain NaN")
@@ -47,11 +48,14 @@ def _weighted_repeats(source: np.random.Generator, weights: DNDarray, home: Home
     # Sums of integers are exact, so the rank count cannot move a boundary.
     edges = (weights * 2.0**62).astype(np.int64).cumsum()
     total = int(edges[-1])
-    darts = np.minimum((draw(source, home, DOUBLE) * total).astype(np.int64), total - 1)
-    return searchsorted(edges, wrap(darts, home.layout, home), side="right")
+    darts = wrap(draw(source, home, DOUBLE), home.layout, home)
+    darts = map_elements(
+        lambda share: np.minimum((share * total).astype(np.int64), total - 1), darts
+    )
+    return searchsorted(edges, darts, side="right")
 
 
-def _waiting_time(uniform: np.ndarray, rate: np.ndarray) -> np.ndarray:
+def _waiting_time(uniform: Piece, rate: Piece) -> Piece:
     """Return the logarithm of an exponential time, which no small rate makes overflow."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.log(-np.log1p(-uniform)) - np.log(rate)
@@ -63,9 +67,9 @@ def _weighted_distinct(source: np.random.Generator, weights: DNDarray, home: Hom
     if int((weights > 0).sum()) < count:
         raise ValueError("Fewer non-zero entries in p than size")
     clocks = beside(home, split_layout(weights.shape, axis, home.comm.size))
-    uniform = wrap(draw(source, clocks, DOUBLE), clocks.layout, clocks)
-    order = map_elements(_waiting_time, uniform, weights).argsort(stable=True)
-    return order[:count].reshape(home.layout.shape)
+    times = wrap(draw(source, clocks, DOUBLE), clocks.layout, clocks)
+    times = map_elements(_waiting_time, times, weights)
+    return times.argsort(stable=True)[:count].reshape(home.layout.shape)
 
 
 def chosen_positions(

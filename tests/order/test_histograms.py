@@ -68,22 +68,25 @@ def test_a_long_bincount_is_split(way, small_panels):
 
 
 def test_bad_data_on_one_rank_and_bad_arguments_raise_on_all():
-    check(lambda xp, x: xp.bincount(x), "first", [1, 2, 3, -1])
-    check(lambda xp, x: xp.histogram(x), "first", [1, 2, 3, np.nan])
-    check(lambda xp, x: xp.histogram2d(x, x), "first", [1, 2, 3, np.inf])
+    check(lambda xp, x: xp.bincount(x), "first", [1, 2, 3, -1], raises=ValueError)
+    check(lambda xp, x: xp.histogram(x), "first", [1, 2, 3, np.nan], raises=ValueError)
+    check(lambda xp, x: xp.histogram2d(x, x), "first", [1, 2, 3, np.inf], raises=ValueError)
     for call in (
-        lambda xp, x: xp.bincount(x / 2),
         lambda xp, x: xp.bincount(x, x[1:]),
         lambda xp, x: xp.bincount(x[None]),
         lambda xp, x: xp.bincount(x, minlength=-1),
         lambda xp, x: xp.histogram(x, 0),
-        lambda xp, x: xp.histogram(x, 2.5),
         lambda xp, x: xp.histogram(x, "best"),
-        lambda xp, x: xp.histogram(x, "auto", weights=x),
         lambda xp, x: xp.histogram(x, [2, 1]),
         lambda xp, x: xp.histogram(x, range=(2, 1)),
         lambda xp, x: xp.histogram(x, weights=x[1:]),
         lambda xp, x: xp.histogram2d(x, x[1:]),
         lambda xp, x: xp.histogramdd([x, x], [2, 2, 2]),
     ):
-        check(call, "first", np.arange(5))
+        check(call, "first", np.arange(5), raises=ValueError)
+    for call in (
+        lambda xp, x: xp.bincount(x / 2),
+        lambda xp, x: xp.histogram(x, 2.5),
+        lambda xp, x: xp.histogram(x, "auto", weights=x),
+    ):
+        check(call, "first", np.arange(5), raises=TypeError)

@@ -95,8 +95,16 @@ def test_weights(way):
     check(weighted("quantile", None), way, jumble(7, 2), weights)
     check(weighted("quantile", 0), way, with_gaps(7, 2), weights[:, 0])
     check(weighted("nanquantile", 0), way, with_gaps(7, 2), weights)
-    check(weighted("quantile", 1), way, jumble(7, 2), weights * (np.arange(7) < 6)[:, None])
-    check(weighted("quantile", None), way, jumble(7, 2), -weights)
+    check(
+        weighted("quantile", 1),
+        way,
+        jumble(7, 2),
+        weights * (np.arange(7) < 6)[:, None],
+        raises=ValueError,
+    )
+    check(weighted("quantile", None), way, jumble(7, 2), -weights, raises=ValueError)
+    check(weighted("nanquantile", 1), way, with_gaps(7, 4)[1:], jumble(6, 4) % 3 + 1)
+    check(weighted("quantile", 0), way, with_gaps(4, 7), jumble(4, 7) % 3 + 1)
 
 
 def test_writes_to_out(way):
@@ -108,10 +116,9 @@ def test_bad_arguments_raise_numpys_errors():
         lambda xp, x: xp.quantile(x, 1.5),
         lambda xp, x: xp.percentile(x, [np.nan]),
         lambda xp, x: xp.quantile(x, 0.5, method="best"),
-        lambda xp, x: xp.quantile(x * 1j, 0.5),
-        lambda xp, x: xp.quantile(x > 0, 0.5),
         lambda xp, x: xp.quantile(x, 0.5, weights=x * x),
-        lambda xp, x: xp.quantile(x[:0], 0.5),
         lambda xp, x: xp.median(x, axis=1),
     ):
-        check(call, "first", jumble(5))
+        check(call, "first", jumble(5), raises=ValueError)
+    for data, error in (jumble(5) * 1j, TypeError), (jumble(5) > 0, TypeError), ([], IndexError):
+        check(lambda xp, x: xp.quantile(x, 0.5), "first", data, raises=error)

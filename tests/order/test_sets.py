@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from spreading import DTYPES, WORLD, check, jumble, spread
+from spreading import DTYPES, WORLD, assert_matches, check, jumble, spread
 
 import dndarray as dnd
 
@@ -95,7 +95,7 @@ def test_isin(way, operand_size):
 
 
 def test_digitize(way):
-    for edges in [0, 1, 2.5], [2, 1, -1], [0, 2, 1], []:
+    for edges in [0, 1, 2.5], [2, 1, -1], [1, 1], np.arange(12) / 4, np.arange(12)[::-1], []:
         check(
             lambda xp, x, e: (xp.digitize(x, e), xp.digitize(x, e, True)),
             way,
@@ -120,8 +120,40 @@ def test_bad_arguments_raise_numpys_errors():
         lambda xp, x: xp.searchsorted(x[None], 1),
         lambda xp, x: xp.searchsorted(x, 1, sorter=[0]),
         lambda xp, x: xp.searchsorted(x, 1, sorter=[9] * 5),
-        lambda xp, x: xp.searchsorted(x, 1, sorter=x),
         lambda xp, x: xp.isin(x, x, kind="table"),
+        lambda xp, x: xp.digitize(x, [0, 2, 1]),
+        lambda xp, x: xp.digitize(x, [[0, 2]]),
+    ):
+        check(call, "first", jumble(5), raises=ValueError)
+    for call in (
+        lambda xp, x: xp.searchsorted(x, 1, sorter=x),
         lambda xp, x: xp.digitize(x * 1j, [0]),
     ):
-        check(call, "first", jumble(5))
+        check(call, "first", jumble(5), raises=TypeError)
+
+
+def test_complex_nans_that_stay_apart_keep_numpys_order():
+    data = np.stack([NANS, np.roll(NANS, 3)], 1).view(complex)[:, 0]
+    check(lambda xp, x: xp.unique_all(x)[1:], "uneven", data)
+
+
+def test_sets_of_a_split_and_a_replicated_array(operand_size):
+    for a, b in (spread(NANS, "first"), NANS[1:] + 1), (NANS, spread(NANS[1:] + 1, "uneven")):
+        for name in "union1d", "setxor1d":
+            assert_matches(getattr(dnd, name)(a, b), getattr(np, name)(NANS, NANS[1:] + 1))
+        expected = np.intersect1d(NANS, NANS[1:] + 1, return_indices=True)
+        assert_matches(dnd.intersect1d(a, b, return_indices=True), expected)
+
+
+def test_interp_in_a_table_that_stays_split(way, small_panels):
+    xp, points = np.arange(13.0) // 1.2, np.append(np.arange(-2, 25) / 2, np.nan)
+    for fp in jumble(13), jumble(13, dtype=complex), np.where(xp == 5, np.inf, xp):
+        check(lambda np_, *table: np_.interp(*table, right=7), way, points, xp, fp)
+
+
+def test_equal_queries_travel_once_a_round(small_panels):
+    table, points = dnd.arange(20_000.0, split=0), dnd.full(20_000, 2.5, split=0)
+    with dnd.trace() as t:
+        result = dnd.interp(points, table, 2 * table)
+    assert result.tolist() == [5] * 20_000
+    assert t.bytes_received < 5000

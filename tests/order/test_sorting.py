@@ -3,8 +3,8 @@ import pytest
 from spreading import DTYPES, WORLD, check, jumble, spread
 
 import dndarray as dnd
-from dndarray.ops.order import selection
-from dndarray.ops.order.local import stable_order
+from dndarray.backend.ordering import stable_order
+from dndarray.ops.order import codes, selection
 
 pytestmark = pytest.mark.usefixtures("small_panels")
 
@@ -102,6 +102,14 @@ def test_lexsort_orders_by_the_last_key_first(way):
     check(lambda xp, keys: xp.lexsort(keys, axis=0), way, jumble(2, 9, 2) // 9)
 
 
+@pytest.mark.parametrize("most", [2**63, 100, 2])
+def test_lexsort_joins_keys_that_together_exceed_an_integer(most, monkeypatch):
+    monkeypatch.setattr(codes, "_MOST_CODES", most)
+    keys = [jumble(11, dtype=np.int64, seed=seed) % 3 * 2**29 for seed in range(3)]
+    pairs = np.stack([AWKWARD, np.roll(AWKWARD, 2)], 1).view(complex)[:, 0]
+    check(lambda xp, *keys: (xp.lexsort(keys), xp.lexsort(keys[1:])), "first", pairs, *keys)
+
+
 def test_partition_puts_the_kth_element_in_place(way):
     data = jumble(9, 2)
     check(lambda xp, x: xp.partition(x, [2, -1], axis=0)[2], way, data)
@@ -136,8 +144,8 @@ def test_bad_arguments_raise_numpys_errors():
         lambda xp, x: xp.sort(x[0]),
         lambda xp, x: xp.argsort(x, order="name"),
         lambda xp, x: xp.partition(x, 5),
-        lambda xp, x: xp.partition(x, 1.0),
         lambda xp, x: xp.lexsort((x, x[1:])),
-        lambda xp, x: xp.lexsort(()),
     ):
-        check(call, "first", jumble(5))
+        check(call, "first", jumble(5), raises=ValueError)
+    for call in lambda xp, x: xp.partition(x, 1.0), lambda xp, x: xp.lexsort(()):
+        check(call, "first", jumble(5), raises=TypeError)

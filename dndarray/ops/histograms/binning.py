@@ -3,21 +3,23 @@
 Finding the range takes one more. Weights move to the elements if they lie otherwise.
 """
 
+import math
 import warnings
 from collections.abc import Sized
 from typing import Any
 
 import numpy as np
 
+from ...backend import Piece
+from ...backend.searching import binned, cells_of
 from ...distarray.array import DNDarray
-from ...distarray.gates import read_piece
+from ...distarray.gates import backend_of, read_piece
 from ...distarray.operation import operation
 from ...layout.broadcasting import common_layout
 from ...movement.remap import aligned, in_rank_order
 from ...movement.reshape import reshaped
-from ...patterns.elementwise import map_elements
 from ...patterns.operands import as_arrays, result_of
-from ..order.shares import is_cut, own_elements, speaks
+from ..order.shares import everywhere, is_cut, own_elements, speaks
 from .edges import extremes, on_host, settled_bins, summed
 
 __all__ = ["histogram", "histogram2d", "histogram_bin_edges", "histogramdd"]
@@ -29,7 +31,7 @@ def _with_weights(a: Any, weights: Any) -> tuple[DNDarray, DNDarray | None]:
         warnings.warn(
             "Converting input from bool to uint8 for compatibility.", RuntimeWarning, stacklevel=4
         )
-        x = map_elements(np.ndarray.astype, x, dtype=np.uint8)
+        x = x.astype(np.uint8)
     if not given:
         return x, None
     if given[0].shape != x.shape:
@@ -60,14 +62,14 @@ def histogram(
     x, weights = _with_weights(a, weights)
     bins, span = settled_bins(x, bins, range, weights is not None)
     own_weights = None if weights is None else own_elements(weights)
-    counts, edges = np.histogram(own_elements(x), bins, span, weights=own_weights)
-    counts = summed(counts, x)
+    edges = np.histogram_bin_edges(np.empty(0, x.dtype), bins, span)
+    counts = summed(binned(own_elements(x), bins, span, own_weights), x)
     if density:
         counts = counts / np.diff(edges).astype(float) / counts.sum()
-    return result_of(counts, x), result_of(edges.copy(), x)
+    return everywhere(counts, x), result_of(edges.copy(), x)
 
 
-def _own_points(sample: Any, weights: Any) -> tuple[np.ndarray, np.ndarray | None, DNDarray]:
+def _own_points(sample: Any, weights: Any) -> tuple[Piece, Piece | None, DNDarray]:
     """Return this rank's points as rows, their weights, and an array that lies like the points."""
     is_table = hasattr(sample, "shape") and len(sample.shape) == 2
     is_columns = isinstance(sample, list | tuple) and len(sample) > 0 and _ndim(sample[0]) > 0
@@ -86,7 +88,10 @@ def _own_points(sample: Any, weights: Any) -> tuple[np.ndarray, np.ndarray | Non
     layout = common_layout(tuple(x.layout.projected([0]) for x in arrays))
     arrays = [aligned(x, layout.projected([0, None][: x.ndim], x.shape)) for x in arrays]
     is_counted = speaks(arrays[0])
-    parts = [read_piece(x) if is_counted else np.empty((0, *x.shape[1:]), x.dtype) for x in arrays]
+    parts = [
+        read_piece(x) if is_counted else backend_of(x).empty((0, *x.shape[1:]), x.dtype)
+        for x in arrays
+    ]
     own_weights = None if weights is None else parts.pop()
     return parts[0] if is_table else np.stack(parts).T, own_weights, arrays[0]
 
@@ -104,15 +109,23 @@ def histogramdd(
     span = on_host(range)
     is_settled = span is not None and all(limits is not None for limits in span)
     _, edges = np.histogramdd(
-        points[:0] if is_settled else extremes(points, x), on_host(bins), span
+        np.empty((0, points.shape[1]), points.dtype) if is_settled else extremes(points, x),
+        on_host(bins),
+        span,
     )
-    counts = summed(np.histogramdd(points, edges, weights=own_weights)[0], x)
+    shape = [len(each) + 1 for each in edges]  # with a cell for the outliers on each side
+    cells = sum(
+        cells_of(points[:, axis], each) * math.prod(shape[axis + 1 :])
+        for axis, each in enumerate(edges)
+    )
+    counts = np.bincount(cells, own_weights, math.prod(shape)).reshape(shape)
+    counts = summed(counts[(slice(1, -1),) * len(shape)].astype(float), x)
     if density:
         total = counts.sum()
         for widths in np.ix_(*(np.diff(each).astype(float) for each in edges)):
             counts = counts / widths
         counts /= total
-    return result_of(counts, x), [result_of(each.copy(), x) for each in edges]
+    return everywhere(counts, x), [result_of(each.copy(), x) for each in edges]
 
 
 @operation

@@ -7,38 +7,38 @@ import numpy as np
 
 from communication.settings import settings
 
+from ...backend import Piece, control
 from ...distarray.array import DNDarray
+from ...distarray.gates import backend_of
 from ...distarray.operation import operation
 from ...distarray.pieces import wrap
 from ...layout.broadcasting import common_layout
 from ...layout.layout import split_layout
 from ...movement.remap import aligned
-from ...patterns.operands import as_arrays, result_of
+from ...patterns.operands import as_arrays
 from ..order.local import distinct
-from ..order.shares import own_elements
+from ..order.shares import everywhere, own_elements
 from .edges import extremes, summed
 
 __all__ = ["bincount"]
 
 
-def _counts(labels: np.ndarray, weights: np.ndarray | None, length: int) -> np.ndarray:
+def _counts(labels: Piece, weights: Piece | None, length: int) -> Piece:
     # Without labels NumPy returns integers, even if there are weights.
     counts = np.bincount(labels, weights, length)
     return counts if weights is None else counts.astype(float, copy=False)
 
 
-def _split_counts(
-    labels: np.ndarray, weights: np.ndarray | None, length: int, x: DNDarray
-) -> DNDarray:
+def _split_counts(labels: Piece, weights: Piece | None, length: int, x: DNDarray) -> DNDarray:
     """Send each rank the totals of the labels in its stretch of the result."""
     comm, layout = x.comm, split_layout((length,), 0, x.comm.size)
-    present, totals, inverse = distinct(labels, indexed=weights is not None)
+    present, totals = distinct(labels, "counts" if weights is None else "inverse")
     if weights is not None:
-        totals = _counts(inverse, weights, len(present))
-    outgoing = np.diff(present.searchsorted(layout.cuts[0])).tolist()
+        totals = _counts(totals, weights, len(present))
+    outgoing = np.diff(control(present.searchsorted(np.array(layout.cuts[0])))).tolist()
     arrived, incoming = comm.Alltoallv(present, outgoing)
     totals, _ = comm.Alltoallv(totals, outgoing, incoming=incoming)
-    piece = np.zeros(layout.lshape(comm.rank), totals.dtype)
+    piece = backend_of(x).zeros(layout.lshape(comm.rank), totals.dtype)
     np.add.at(piece, arrived - layout.cuts[0][comm.rank], totals)
     return wrap(piece, layout, x)
 
@@ -62,12 +62,13 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> DNDarray:
     arrays = [aligned(each, layout) for each in arrays]
     x, own_weights = arrays[0], None if weights is None else own_elements(arrays[1])
     labels = own_elements(x).astype(np.intp, copy=False)
-    if layout.is_everywhere or not x.size:
-        return result_of(np.bincount(labels, own_weights, length), x)
+    if not x.size:
+        return everywhere(np.bincount(labels, own_weights, length), x)
     least, most = extremes(labels, x).tolist()
     if least < 0:
         raise ValueError("'list' argument must have no negative elements")
     length = max(length, most + 1)
-    if length > max(layout.largest_piece, settings.panel_bytes // labels.itemsize):
+    room = max(layout.largest_piece, settings.panel_bytes // labels.itemsize)
+    if length > room and not layout.is_everywhere:
         return _split_counts(labels, own_weights, length, x)
-    return result_of(summed(_counts(labels, own_weights, length), x), x)
+    return everywhere(summed(_counts(labels, own_weights, length), x), x)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...backend import Piece, control
 from ...distarray.array import DNDarray
 from ...movement.remap import replicated
 from ...patterns.operands import as_array
@@ -21,11 +22,11 @@ Span = tuple[Any, Any]
 def on_host(value: Any) -> Any:
     """Return an argument that is small by nature, with NumPy's arrays and scalars for ours."""
     if isinstance(value, DNDarray):
-        return replicated(as_array(value))[()]
+        return control(replicated(as_array(value)))[()]
     return [on_host(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def summed(counts: np.ndarray, x: DNDarray) -> np.ndarray:
+def summed(counts: Piece, x: DNDarray) -> Piece:
     """Return the sum over ranks of what each has counted in its own elements of ``x``."""
     return counts if x.layout.is_everywhere else x.comm.Allreduce(counts)
 
@@ -37,16 +38,16 @@ def _wider(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return span
 
 
-def extremes(own: np.ndarray, x: DNDarray) -> np.ndarray:
+def extremes(own: Piece, x: DNDarray) -> np.ndarray:
     """Return the least and the greatest of all ranks' ``own`` rows of ``x``, by one Allreduce.
 
     Where ``x`` has no elements the result has no rows, so it can stand in for the data.
     """
     if not x.size:
-        return own
+        return np.empty(own.shape, own.dtype)
     spans = np.empty(own.shape[1:] or 1, [("least", own.dtype), ("most", own.dtype)])
-    spans["least"] = np.minimum.reduce(own, initial=neutral(np.minimum, own.dtype))
-    spans["most"] = np.maximum.reduce(own, initial=neutral(np.maximum, own.dtype))
+    for end, ufunc in ("least", np.minimum), ("most", np.maximum):
+        spans[end] = control(ufunc.reduce(own)) if len(own) else neutral(ufunc, own.dtype)
     if not x.layout.is_everywhere:
         spans = x.comm.Allreduce(spans, _wider)
     return np.stack([spans["least"], spans["most"]]).reshape(2, *own.shape[1:])
@@ -100,9 +101,11 @@ def _stone(x: DNDarray, extent: Any, span: Span) -> Any:
         return 0
     most, risks = max(100, math.isqrt(n)), []
     for bins in range(1, most + 1):
-        inner = np.histogram_bin_edges(ranked[:0], bins, span)[1:-1]
-        shares = summed(np.diff(ranked.searchsorted(inner), prepend=0, append=len(ranked)), x) / n
-        risks.append((2 - (n + 1) * shares.dot(shares)) / (extent / bins))
+        edges = np.histogram_bin_edges(np.empty(0, x.dtype), bins, span)
+        cuts = np.searchsorted(ranked, edges)
+        cuts[0], cuts[-1] = 0, len(ranked)
+        shares = summed(cuts[1:] - cuts[:-1], x) / n
+        risks.append((2 - (n + 1) * float(shares @ shares)) / (extent / bins))
     if (best := int(np.argmin(risks)) + 1) == most:
         warnings.warn(
             "The number of bins estimated may be suboptimal.", RuntimeWarning, stacklevel=2

@@ -8,6 +8,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from ...backend import Piece
+
 # The plotting positions (alpha, beta) of the continuous methods.
 _PLOTTING = {
     "interpolated_inverted_cdf": (0, 1),
@@ -27,10 +29,10 @@ class Estimator(Protocol):
     def shape(self) -> tuple[int, ...]:
         """The shape of the statistic of one lane."""
 
-    def positions(self, counts: np.ndarray) -> np.ndarray:
+    def positions(self, counts: Piece) -> Piece:
         """Return a row of the positions that are needed for each count."""
 
-    def estimate(self, picked: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    def estimate(self, picked: Piece, counts: Piece) -> Piece:
         """Return a row of results for each row of the elements at those positions."""
 
 
@@ -39,13 +41,13 @@ class Median:
 
     shape = ()
 
-    def positions(self, counts: np.ndarray) -> np.ndarray:
+    def positions(self, counts: Piece) -> Piece:
         return (counts - np.array([1, 0])) // 2
 
-    def estimate(self, picked: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    def estimate(self, picked: Piece, counts: Piece) -> Piece:
         # Adding the middle element of an odd count to itself could overflow.
         is_even = counts % 2 == 0
-        pairs = np.where(is_even, picked, picked.dtype.type(0)).mean(axis=1, keepdims=True)
+        pairs = np.where(is_even, picked, np.zeros((), picked.dtype)).mean(axis=1, keepdims=True)
         return np.where(is_even, pairs, picked[:, :1])
 
 
@@ -64,7 +66,7 @@ class Quantiles(NamedTuple):
     def _is_discrete(self) -> bool:
         return self.method in _DISCRETE or (self.method == "linear" and self.q.dtype.kind != "f")
 
-    def _places(self, counts: np.ndarray) -> np.ndarray:
+    def _places(self, counts: Piece) -> Piece:
         """Return where each quantile lies among the sorted elements, maybe between two."""
         q, method = self.q.ravel(), self.method
         dtype = q.dtype if q.dtype.kind == "f" else np.intp
@@ -83,19 +85,25 @@ class Quantiles(NamedTuple):
             return np.floor(place) + (place % 2 != 1)  # a tie goes to the even order statistic
         return scaled - 1 if method == "averaged_inverted_cdf" else linear
 
-    def positions(self, counts: np.ndarray) -> np.ndarray:
+    def positions(self, counts: Piece) -> Piece:
         below = np.floor(self._places(counts)).astype(np.intp)
-        wanted = below if self._is_discrete else np.hstack([below, below + 1])
-        return wanted.clip(0, counts - 1)
+        wanted = below if self._is_discrete else np.concatenate([below, below + 1], 1)
+        return np.minimum(np.maximum(wanted, 0), counts - 1)
 
-    def estimate(self, picked: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    def estimate(self, picked: Piece, counts: Piece) -> Piece:
         if self._is_discrete:
             return picked
-        places, (below, above) = self._places(counts), np.hsplit(picked, 2)
+        places, below, above = (
+            self._places(counts),
+            picked[:, : self.q.size],
+            picked[:, self.q.size :],
+        )
         share = places - np.floor(places)
         if self.method == "averaged_inverted_cdf":
             share = np.where(share == 0, 0.5, 1).astype(places.dtype)
-        dtype = np.result_type(picked.dtype, 0.0 if self.is_weak else places.dtype)
+        dtype = places.dtype
+        if picked.dtype.kind not in "mM":
+            dtype = np.result_type(picked.dtype, 0.0 if self.is_weak else dtype)
         step = above - below
         # Starting from the nearer end keeps the result between the two.
         from_below, from_above = (

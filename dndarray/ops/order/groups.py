@@ -1,54 +1,84 @@
-"""Bring equal values together on one rank, in order, and answer the ranks that sent them."""
+"""Bring equal values together on one rank, in order, and number the elements by them."""
 
 import numpy as np
 
 from communication import Communicator
 
+from ...backend import Piece, control
+from ...distarray.array import DNDarray
+from ...distarray.gates import backend_of, read_piece
+from ...distarray.pieces import wrap
 from ...layout.cuts import even_cuts
-from .local import distinct, least_by_label
-from .selection import locate_in_run
-from .shares import exchanged
+from .local import distinct, ends_in_nan
+from .lookup import look_up
+from .selection import locate
+from .shares import vector_of
 
 
-def _send_counts(comm: Communicator, run: np.ndarray, equal_nan: bool) -> list[int]:
-    total = int(comm.Allreduce(np.array([len(run)]))[0])
-    positions = np.array(even_cuts(total, [comm.size])[1:-1], np.intp)
-    splitters, before = locate_in_run(comm, run, total, positions[positions < total])
+def _send_counts(comm: Communicator, run: Piece) -> list[int]:
+    totals = comm.Allreduce(np.array([len(run)]))
+    positions = np.array(even_cuts(int(totals[0]), [comm.size])[1:-1], np.intp)
+    positions = positions[positions < totals]
+    splitters, _ = locate(comm, run, np.array([0, len(run)]), totals, 0 * positions, positions)
     # Equal values go to one rank. No rank has a value twice, so this upsets the balance little.
-    cuts = run.searchsorted(splitters)
-    if run.dtype.kind in "fc":
-        numbers = len(run) - np.count_nonzero(np.isnan(run))
-        cuts = np.where(np.isnan(splitters), numbers if equal_nan else before, cuts)
+    cuts = np.minimum(control(np.searchsorted(run, splitters)), len(run) - ends_in_nan(run))
     return np.diff([0, *cuts.tolist(), *[len(run)] * (comm.size - len(cuts))]).tolist()
 
 
-class Groups:
-    """The distinct values of all ranks, shared out in ascending stretches of about equal length.
+def _places(ranked: Piece, keys: Piece) -> Piece:
+    """Return where keys are among distinct values, whose one NaN stands for any."""
+    return np.searchsorted(ranked[1:], keys, "right")
 
-    Each rank brings a sorted ``run`` of distinct values. Creating one is collective, and so are the
-    methods, which need ``indexed``.
+
+def merged(
+    own: Piece,
+    like: DNDarray,
+    counted: bool = False,
+    equal_nan: bool = True,
+    overwrite: bool = False,
+) -> list[DNDarray]:
+    """Return the distinct values among all ranks' ``own``, and if ``counted`` their counts.
+
+    They are split about evenly, unless ``like`` is everywhere.
     """
+    comm = like.comm
+    # Each name is bound anew as soon as it can be, which frees a piece.
+    own, counts = distinct(own, "counts" if counted else None, equal_nan, overwrite)
+    if like.layout.is_everywhere:
+        return [vector_of(piece, like) for piece in (own, counts)[: 1 + counted]]
+    sent = _send_counts(comm, own)
+    own, received = comm.Alltoallv(own, sent)
+    if counted:
+        counts, _ = comm.Alltoallv(counts, sent, incoming=received)
+    values = distinct(own, None, equal_nan, overwrite=not counted).values
+    result = vector_of(values, like, comm._lengths(len(values)))
+    if not counted:
+        return [result]
+    own = _places(values, own)
+    totals = backend_of(like).zeros(values.shape, np.intp)
+    np.add.at(totals, own, counts)
+    return [result, wrap(totals, result.layout, like)]
 
-    def __init__(
-        self, comm: Communicator, run: np.ndarray, equal_nan: bool = True, indexed: bool = True
-    ) -> None:
-        self._comm, self._sent = comm, _send_counts(comm, run, equal_nan)
-        arrived, self._received = exchanged(comm, run, self._sent)
-        self.values, _, self._labels = distinct(arrived, equal_nan, indexed)
 
-    def _collect(self, numbers: np.ndarray) -> np.ndarray:
-        return exchanged(self._comm, numbers, self._sent, self._received)[0]
+def inverse_of(table: DNDarray, x: DNDarray) -> DNDarray:
+    """Return where each element of ``x`` is in the table of its distinct values."""
+    own, start = read_piece(table), table.lslices[0].start
+    return look_up(table, x, "right", np.dtype(np.intp), lambda keys: _places(own, keys) + start)
 
-    def totals(self, counts: np.ndarray) -> np.ndarray:
-        """Return for each of ``values`` the sum of the counts that the runs have for it."""
-        totals = np.zeros(len(self.values), np.intp)
-        np.add.at(totals, self._labels, self._collect(counts))
-        return totals
 
-    def least(self, indices: np.ndarray) -> np.ndarray:
-        """Return for each of ``values`` the smallest index that a run has for it."""
-        return least_by_label(self._labels, self._collect(indices), len(self.values))
+def first_places(table: DNDarray, x: DNDarray) -> DNDarray:
+    """Return where in the flattened ``x`` each of some distinct values in order first occurs."""
+    own = read_piece(table)
+    first = backend_of(x).full(own.shape, x.size, np.intp)
 
-    def reply(self, answers: np.ndarray) -> np.ndarray:
-        """Return the answers for this rank's run, given one for each of ``values``."""
-        return exchanged(self._comm, answers[self._labels], self._received, self._sent)[0]
+    def note(keys: Piece, indices: Piece) -> Piece:
+        places = _places(own, keys)
+        found = own[places]
+        is_there = (found == keys) | (found != found)
+        np.minimum.at(first, places[is_there], indices[is_there])
+        return is_there
+
+    look_up(table, x, "right", np.dtype(bool), note, with_indices=True)
+    if table.layout.is_everywhere and not x.layout.is_everywhere:
+        first = x.comm.Allreduce(first, "min")
+    return wrap(first, table.layout, x)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from ...backend import control
 from ...distarray.array import DNDarray
 from ...distarray.operation import operation
 from ...movement.remap import deliver, replicated, resolved
@@ -58,7 +59,7 @@ def _quantile(
 ) -> DNDarray:
     x, *given = as_arrays(a, *([] if weights is None else [weights]))
     is_weak, skips_nan = type(q) in (int, float), function in (np.nanquantile, np.nanpercentile)
-    q = q if is_weak else replicated(as_array(q, x))
+    q = q if is_weak else control(replicated(as_array(q, x)))
     # On one element, NumPy raises its errors about the dtype, the method and ``q``.
     function(np.zeros(1, x.dtype), q, method=method, weights=np.ones(1) if given else None)
     axes = _axes(axis, x)

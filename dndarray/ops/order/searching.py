@@ -1,8 +1,8 @@
 """Look values up in another array.
 
 A small array to look in is replicated, and the result lies like the values. Few values are
-replicated instead, and the ranks' answers reduced. If both are large, each rank's distinct values
-of both meet by one balanced exchange, wherever in the order they fall.
+replicated instead, and the ranks' answers reduced. If both are large, the values go in rounds to
+the ranks that hold their part of the sorted table.
 """
 
 from collections.abc import Callable
@@ -10,16 +10,21 @@ from typing import Any
 
 import numpy as np
 
+from communication.settings import settings
+
+from ...backend import Piece
+from ...backend.searching import holds, is_among
 from ...distarray.array import DNDarray
 from ...distarray.gates import read_piece
 from ...distarray.operation import operation
-from ...distarray.pieces import build, wrap
-from ...movement.remap import moved, replicated
-from ...patterns.operands import as_arrays, result_of
-from .groups import Groups
-from .keys import joined_key, ordered_bytes
-from .local import distinct
-from .shares import is_small, own_elements
+from ...distarray.pieces import build
+from ...layout.layout import split_layout
+from ...movement.flipping import reversed_copy
+from ...movement.remap import aligned, in_rank_order, moved, replicated
+from ...patterns.operands import as_arrays
+from .groups import merged
+from .lookup import look_up
+from .shares import everywhere, is_small, own_elements
 
 __all__ = ["digitize", "isin", "searchsorted"]
 
@@ -27,48 +32,18 @@ _INDEX, _BOOL = np.dtype(np.intp), np.dtype(bool)
 
 
 def _look_up_small(
-    look_up: Callable[[np.ndarray, np.ndarray], Any],
-    table: DNDarray,
-    values: DNDarray,
-    combine: np.ufunc,
-) -> DNDarray | None:
-    """Return ``look_up(table, values)`` if either is small; it must ``combine`` over pieces."""
+    search: Callable[[Piece, Piece], Piece], table: DNDarray, values: DNDarray, combine: np.ufunc
+) -> DNDarray:
+    """Return ``search(table, values)`` if either is small; it must ``combine`` over pieces."""
     if table.layout.is_everywhere or (is_small(table) and table.size <= values.size):
-        whole, dtype = replicated(table), _INDEX if combine is np.add else _BOOL
-        return build(values.layout, dtype, values, lambda: look_up(whole, read_piece(values)))
-    if not is_small(values) and not is_small(table):  # else the values are the fewer
-        return None
-    answers = np.asarray(look_up(own_elements(table), replicated(values)))
-    answers = table.comm.Allreduce(answers.reshape(-1), combine).reshape(values.shape)
-    return moved(result_of(answers, values), values.layout, overwrite=True)
-
-
-def _look_up_large(
-    entries: np.ndarray,
-    keys: np.ndarray,
-    like: DNDarray,
-    answer: Callable[[np.ndarray], np.ndarray],
-) -> np.ndarray:
-    """Return for each key the ``answer``, which follows from how many entries have each value."""
-    run, _, labels = distinct(np.concatenate([entries, keys]), indexed=True)
-    groups = Groups(like.comm, run)
-    counts = groups.totals(np.bincount(labels[: len(entries)], minlength=len(run)))
-    return groups.reply(answer(counts))[labels[len(entries) :]].reshape(like.lshape)
-
-
-def _count_before(table: DNDarray, values: DNDarray, side: str) -> DNDarray:
-    def running_total(counts: np.ndarray) -> np.ndarray:
-        earlier = table.comm.Exscan(counts.sum(keepdims=True))
-        totals = counts.cumsum() + (0 if earlier is None else earlier)
-        return totals if side == "right" else totals - counts
-
-    dtype = np.result_type(table.dtype, values.dtype)
-    parts = [
-        part.astype(dtype, copy=False) for part in (own_elements(table), read_piece(values).ravel())
-    ]
-    if dtype.kind == "c":  # complex NaNs have an order among themselves
-        parts = [joined_key([ordered_bytes(part)]) for part in parts]
-    return wrap(_look_up_large(parts[0], parts[1], values, running_total), values.layout, values)
+        whole, keys = replicated(table).reshape(-1), read_piece(values).reshape(-1)
+        dtype = _INDEX if combine is np.add else _BOOL
+        return build(
+            values.layout, dtype, values, lambda: search(whole, keys).reshape(values.lshape)
+        )
+    answers = search(own_elements(table), replicated(values).reshape(-1))
+    answers = table.comm.Allreduce(answers, combine).reshape(values.shape)
+    return moved(everywhere(answers, values), values.layout, overwrite=True)
 
 
 @operation
@@ -78,11 +53,15 @@ def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> DNDa
     Neither is gathered unless it is small.
     """
     table, values = as_arrays(a, v)
-    np.searchsorted(np.zeros((1,) * table.ndim), 0, side)  # raises NumPy's errors
+    # On one element, NumPy raises its errors about the axes, the dtypes and the side.
+    np.searchsorted(np.zeros((1,) * table.ndim, table.dtype), np.zeros(1, values.dtype), side)
     if sorter is not None:
         table = _in_order(*as_arrays(table, sorter))
-    result = _look_up_small(lambda t, keys: t.searchsorted(keys, side), table, values, np.add)
-    return _count_before(table, values, side) if result is None else result
+    if is_small(table) or is_small(values):
+        return _look_up_small(lambda t, keys: t.searchsorted(keys, side), table, values, np.add)
+    table = in_rank_order(table, 0).astype(np.result_type(table.dtype, values.dtype), copy=False)
+    own, start = read_piece(table), table.lslices[0].start
+    return look_up(table, values, side, _INDEX, lambda keys: own.searchsorted(keys, side) + start)
 
 
 def _in_order(table: DNDarray, sorter: DNDarray) -> DNDarray:
@@ -97,25 +76,25 @@ def _in_order(table: DNDarray, sorter: DNDarray) -> DNDarray:
 
 @operation
 def digitize(x: Any, bins: Any, right: bool = False) -> DNDarray:
-    """Return the bin of each element, laid out like ``x``. The edges are replicated."""
+    """Return the bin of each element, laid out like ``x``, by :func:`searchsorted`."""
     values, edges = as_arrays(x, bins)
-    whole = replicated(edges)
-    np.digitize(np.empty(0, values.dtype), whole)  # raises NumPy's errors
-    return build(
-        values.layout, _INDEX, values, lambda: np.digitize(read_piece(values), whole, right)
-    )
+    np.digitize(np.empty(0, values.dtype), np.zeros((1,) * edges.ndim, edges.dtype))  # its errors
+    if is_small(edges):
+        edges = aligned(edges, split_layout(edges.shape, None, edges.comm.size))
+    side = "left" if right else "right"
+    if not (edges[:-1] > edges[1:]).any():
+        return searchsorted(edges, values, side)
+    if (edges[:-1] < edges[1:]).any():
+        raise ValueError("bins must be monotonically increasing or decreasing")
+    return edges.size - searchsorted(reversed_copy(edges, [0]), values, side)
 
 
-def _is_among(table: DNDarray, values: DNDarray) -> np.ndarray:
-    entries, keys = own_elements(table), read_piece(values).ravel()
-    can_match, dtype = keys == keys, np.result_type(entries, keys)
-    if dtype.kind == "f" and entries.dtype.kind in "iu" and keys.dtype.kind in "iu":
-        # Floats would round them, and only what is not negative can be in both.
-        entries, can_match, dtype = entries[entries >= 0], keys >= 0, np.dtype(np.uint64)
-    entries, keys = entries.astype(dtype, copy=False), keys.astype(dtype, copy=False)
-    return _look_up_large(entries, keys, values, lambda counts: counts > 0) & can_match.reshape(
-        values.lshape
-    )
+def _is_among(values: DNDarray, table: DNDarray) -> DNDarray:
+    if min(values.nbytes, table.nbytes) <= settings.panel_bytes:
+        return _look_up_small(lambda t, keys: is_among(keys, t), table, values, np.logical_or)
+    (table,) = merged(own_elements(table), table)
+    table = table.astype(np.result_type(table.dtype, values.dtype), copy=False)
+    return look_up(table, values, "right", _BOOL, lambda keys: holds(read_piece(table), keys))
 
 
 @operation
@@ -133,7 +112,13 @@ def isin(
     """
     values, table = as_arrays(element, test_elements)
     np.isin(np.empty(0, values.dtype), np.empty(0, table.dtype), kind=kind)  # raises NumPy's errors
-    result = _look_up_small(lambda t, keys: np.isin(keys, t), table, values, np.logical_or)
-    if result is None:
-        result = wrap(_is_among(table, values), values.layout, values)
+    if {values.dtype.kind, table.dtype.kind} == {"i", "u"} and np.uint64 in (
+        values.dtype,
+        table.dtype,
+    ):
+        # Floats would round them, and only what is not negative can be in both.
+        table = table[table >= 0].astype(np.uint64, copy=False)
+        result = _is_among(values.astype(np.uint64, copy=False), table) & (values >= 0)
+    else:
+        result = _is_among(values, table)
     return ~result if invert else result

@@ -13,6 +13,9 @@ import numpy as np
 
 from communication import Communicator
 
+from ...backend import Piece, control
+from ...backend.ordering import sort_lanes
+
 _PIVOT_BYTES = 2**15  # per round, unless that leaves a position with too few pivots
 _FEWEST_PIVOTS = 8
 _LAST_WINDOW = 1024  # a window this small is cheaper to send whole than to sample again
@@ -45,18 +48,16 @@ def _pivot_slots(widths: np.ndarray, itemsize: int, turn: int) -> np.ndarray:
     return np.minimum(np.where(widths <= count, np.arange(count), spread), widths - 1)
 
 
-def _shared(
-    comm: Communicator, keys: np.ndarray, indices: np.ndarray, is_mine: np.ndarray
-) -> np.ndarray:
+def _shared(comm: Communicator, keys: Piece, indices: np.ndarray, is_mine: np.ndarray) -> Piece:
     """Return on all ranks the keys that one rank each has, by adding their bits to zeros."""
-    words = np.zeros(-(-is_mine.size * keys.itemsize // 8), np.uint64)
-    np.ndarray(is_mine.shape, keys.dtype, words)[is_mine] = keys[indices[is_mine]]
-    return np.ndarray(is_mine.shape, keys.dtype, comm.Allreduce(words))
+    words = np.zeros(-(-is_mine.size * keys.itemsize // 8), np.int64, like=keys)
+    words.view(keys.dtype)[np.flatnonzero(is_mine)] = keys[indices[is_mine]]
+    return comm.Allreduce(words).view(keys.dtype)[: is_mine.size].reshape(is_mine.shape)
 
 
 def locate(
     comm: Communicator,
-    keys: np.ndarray,
+    keys: Piece,
     starts: np.ndarray,
     totals: np.ndarray,
     runs: np.ndarray,
@@ -70,7 +71,7 @@ def locate(
     """
     rows = np.arange(len(runs))
     if not len(rows):
-        return Located(keys[:0], rows)
+        return Located(np.empty(0, keys.dtype), rows)
     spans = [slice(*span) for span in pairwise(runs.searchsorted(np.arange(len(starts))))]
     low, high, start = starts[runs], starts[runs + 1], starts[runs, None]
     global_low, global_high, turn = np.zeros_like(positions), totals[runs], 0
@@ -85,14 +86,16 @@ def locate(
         for run, span in enumerate(spans):
             own = keys[starts[run] : starts[run + 1]]
             for side, chosen in ("right", is_later[span]), ("left", ~(is_later | is_mine)[span]):
-                before[span][chosen] = own.searchsorted(pivots[span][chosen], side)  # type: ignore[call-overload]
+                if chosen.any():
+                    found = own.searchsorted(pivots[span][chosen], side)  # type: ignore[call-overload]
+                    before[span][chosen] = control(found)
         global_before = comm.Allreduce(before)
 
         is_past = global_before > positions[:, None]
         lower = np.where(is_past, -1, global_before).argmax(axis=1)
         is_found = global_before[rows, lower] == positions
         if is_found.all():
-            return Located(pivots[rows, lower], before[rows, lower])
+            return Located(control(pivots[rows, lower]), before[rows, lower])
         low = np.where(is_past, low[:, None], start + before).max(axis=1)
         high = np.where(is_past, start + before, high[:, None]).min(axis=1)
         global_low = np.where(is_past, global_low[:, None], global_before).max(axis=1)
@@ -102,28 +105,18 @@ def locate(
         turn += 1
 
 
-def locate_in_run(
-    comm: Communicator, run: np.ndarray, total: int, positions: np.ndarray
-) -> Located:
-    """Locate ``positions`` among ``total`` elements, of which this rank has the sorted ``run``."""
-    starts, totals = np.array([0, len(run)]), np.array([total])
-    return locate(comm, run, starts, totals, np.zeros_like(positions), positions)
-
-
 def is_worth_sampling(dtype: np.dtype, total: int) -> bool:
     """Return whether comparing with a few sampled values is quicker than sorting."""
     return dtype.kind in "iuf" and total >= 4 * _SAMPLE_SIZE
 
 
-def sorted_sample(comm: Communicator, values: np.ndarray, start: int, total: int) -> np.ndarray:
+def sorted_sample(comm: Communicator, values: Piece, start: int, total: int) -> Piece:
     """Return a sample of ``total`` elements, of which ``values`` are those from ``start`` on."""
     indices = (_fractions(_SAMPLE_SIZE, 0) * total).astype(np.intp) - start
     return np.sort(_shared(comm, values, indices, (indices >= 0) & (indices < len(values))))
 
 
-def _brackets(
-    sample: np.ndarray, total: int, groups: list[np.ndarray]
-) -> list[tuple[np.generic, np.generic]]:
+def _brackets(sample: Piece, total: int, groups: list[np.ndarray]) -> np.ndarray:
     """Return for each group of positions two values between which its keys very likely lie."""
     if sample.dtype.kind == "f":
         ends = np.array([-np.inf, np.inf], sample.dtype)
@@ -132,11 +125,11 @@ def _brackets(
     ladder = np.concatenate([ends[:1], sample[sample == sample], ends[1:]])
     margin, scale = 2 * math.isqrt(len(sample)) + 1, len(sample) / total  # four standard deviations
     rungs = [(int(group[0] * scale) - margin, int(group[-1] * scale) + margin) for group in groups]
-    return [tuple(ladder.take(pair, mode="clip")) for pair in rungs]
+    return control(ladder[np.clip(rungs, 0, len(ladder) - 1)])
 
 
 def select_unsorted(
-    comm: Communicator, values: np.ndarray, start: int, total: int, positions: np.ndarray
+    comm: Communicator, values: Piece, start: int, total: int, positions: np.ndarray
 ) -> np.ndarray | None:
     """Return the keys at a few ascending ``positions``, sorting only what a sample puts near them.
 
@@ -148,15 +141,16 @@ def select_unsorted(
     runs, groups = gaps.cumsum(), np.split(positions, np.flatnonzero(gaps))
     if len(groups) > _MOST_BRACKETS:
         return None
-    near, counts = [], np.empty((2, len(groups)), np.intp)
+    is_near, counts = [], np.empty((2, len(groups)), np.intp)
     sample = sorted_sample(comm, values, start, total)
     for run, (least, most) in enumerate(_brackets(sample, total, groups)):
         is_below = values < least
-        near.append(np.sort(values.compress((values <= most) ^ is_below)))
-        counts[:, run] = np.count_nonzero(is_below), len(near[run])
+        is_near.append((values <= most) ^ is_below)
+        counts[:, run] = int(np.count_nonzero(is_below)), int(np.count_nonzero(is_near[run]))
     skipped, totals = comm.Allreduce(counts)
     within = positions - skipped[runs]
-    if (within < 0).any() or (within >= totals[runs]).any():
+    if (within < 0).any() or (within >= totals[runs]).any() or totals.sum() > total // 2:
         return None
     starts = np.cumsum([0, *counts[1]])
-    return locate(comm, np.concatenate(near), starts, totals, runs, within).keys
+    near = np.concatenate([sort_lanes(values[np.flatnonzero(flags)]) for flags in is_near])
+    return locate(comm, near, starts, totals, runs, within).keys

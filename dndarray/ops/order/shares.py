@@ -7,13 +7,11 @@ import math
 from collections.abc import Sequence
 from functools import lru_cache
 
-import numpy as np
-
-from communication import Communicator
 from communication.settings import settings
 
+from ...backend import Piece
 from ...distarray.array import DNDarray
-from ...distarray.gates import read_piece
+from ...distarray.gates import backend_of, read_piece
 from ...distarray.pieces import wrap
 from ...layout.cuts import cuts_of
 from ...layout.layout import Layout, split_layout
@@ -34,12 +32,12 @@ def speaks(x: DNDarray) -> bool:
     return x.layout.is_everywhere or x.layout.is_first_replica(x.comm.rank)
 
 
-def own_elements(x: DNDarray) -> np.ndarray:
+def own_elements(x: DNDarray) -> Piece:
     """Return this rank's elements, flat and to read, so that no element is on two ranks.
 
     An array that is everywhere is all there on every rank.
     """
-    return read_piece(x).reshape(-1) if speaks(x) else np.empty(0, x.dtype)
+    return read_piece(x).reshape(-1) if speaks(x) else backend_of(x).empty((0,), x.dtype)
 
 
 def is_cut(x: DNDarray, axes: Sequence[int]) -> bool:
@@ -59,7 +57,7 @@ def with_whole_lanes(x: DNDarray, axes: Sequence[int]) -> DNDarray | None:
     return aligned(x, layout)
 
 
-def as_lanes(piece: np.ndarray, axes: Sequence[int]) -> np.ndarray:
+def as_lanes(piece: Piece, axes: Sequence[int]) -> Piece:
     """Return a piece with ``axes`` joined into its last axis."""
     kept = [axis for axis in range(piece.ndim) if axis not in axes]
     length = math.prod(piece.shape[axis] for axis in axes)
@@ -74,7 +72,7 @@ def _matrix_layout(layout: Layout, axes: tuple[int, ...]) -> Layout:
     return split_layout((layout.size // length, length), 1, layout.grid.world).with_cuts(1, cuts)
 
 
-def lane_shares(x: DNDarray, axes: Sequence[int]) -> tuple[np.ndarray, Layout]:
+def lane_shares(x: DNDarray, axes: Sequence[int]) -> tuple[Piece, Layout]:
     """Return this rank's part of every lane as the rows of a matrix, and the matrix's layout.
 
     Within a lane, elements keep their order only if ``x`` is split along a single one of ``axes``.
@@ -85,22 +83,16 @@ def lane_shares(x: DNDarray, axes: Sequence[int]) -> tuple[np.ndarray, Layout]:
     matrix = _matrix_layout(x.layout, tuple(axes))
     count, own = matrix.lshape(x.comm.rank)
     if not own:
-        return np.empty((count, 0), x.dtype), matrix
+        return backend_of(x).empty((count, 0), x.dtype), matrix
     return as_lanes(read_piece(x), axes).reshape(count, -1), matrix
 
 
-def exchanged(
-    comm: Communicator, values: np.ndarray, counts: Sequence[int], incoming: list[int] | None = None
-) -> tuple[np.ndarray, list[int]]:
-    """Send each rank its next ``counts[rank]`` values, which may be strings; see ``Alltoallv``."""
-    if values.dtype.kind != "S":
-        return comm.Alltoallv(values, counts, incoming=incoming)
-    rows = np.ascontiguousarray(values)[:, None].view(np.uint8)
-    arrived, incoming = comm.Alltoallv(rows, counts, incoming=incoming)
-    return arrived.reshape(-1).view(values.dtype), incoming
+def everywhere(piece: Piece, like: DNDarray) -> DNDarray:
+    """Return a replicated result from new data that is the same on every rank."""
+    return wrap(piece, split_layout(piece.shape, None, like.comm.size), like)
 
 
-def vector_of(piece: np.ndarray, like: DNDarray, lengths: Sequence[int] | None = None) -> DNDarray:
+def vector_of(piece: Piece, like: DNDarray, lengths: Sequence[int] | None = None) -> DNDarray:
     """Return the vector that has ``lengths`` on the ranks, or else all of ``piece`` on each."""
     size = like.comm.size
     if lengths is not None:

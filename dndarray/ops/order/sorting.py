@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from ...backend import Piece, control
+from ...backend.ordering import stable_order, taken
 from ...distarray.array import DNDarray
 from ...distarray.gates import read_piece
 from ...distarray.operation import operation
@@ -14,8 +16,9 @@ from ...layout.layout import split_layout
 from ...movement.flipping import reversed_copy
 from ...movement.remap import aligned, moved, replicated, whole_along
 from ...movement.reshape import reshaped
-from ...patterns.elementwise import apply_ufunc, map_elements
+from ...patterns.elementwise import apply_ufunc
 from ...patterns.operands import as_array, as_arrays, result_of
+from .codes import codes_of, joined
 from .shares import is_cut, lane_shares
 from .splitters import sort_along, sorted_lanes
 
@@ -68,7 +71,7 @@ def sort(
     else:
         x, axis = _with_axis(x, axis)
         x = reversed_copy(x, [axis]) if descending and stable else x
-        result = sort_along([x], axis, indices=False, stable=stable)
+        result = sort_along(x, axis, indices=False, stable=stable)
     return reversed_copy(result, [axis]) if descending else result
 
 
@@ -90,20 +93,31 @@ def argsort(
     x = as_array(a)
     x, axis = _with_axis(x if x.ndim else reshaped(x, (1,)), axis)
     if not descending:
-        return sort_along([x], axis, indices=True)
-    backwards = sort_along([reversed_copy(x, [axis])], axis, indices=True)
+        return sort_along(x, axis, indices=True)
+    backwards = sort_along(reversed_copy(x, [axis]), axis, indices=True)
     return apply_ufunc(np.subtract, x.shape[axis] - 1, reversed_copy(backwards, [axis]))
+
+
+def _lexical_order(keys: list[DNDarray], axis: int) -> Piece:
+    order, *later = (read_piece(key).swapaxes(axis, -1) for key in keys)
+    order = stable_order(order)
+    for lanes in later:
+        order = taken(order, stable_order(taken(lanes, order)))
+    return order.swapaxes(axis, -1)
 
 
 @operation
 def lexsort(keys: Any, axis: int = -1) -> DNDarray:
-    """Return the indices that sort by the last key, then the one before, and so on, in one sort."""
+    """Return the indices that sort by the last key, then the one before, and so on.
+
+    Along a split axis, the keys are numbered in their order and joined into one integer to sort.
+    """
     if isinstance(keys, DNDarray):
         # Split between the keys, each one would lie with a single owner.
         table = whole_along(as_array(keys), [0]) if keys.ndim > 1 else keys
         assert table is not None
         keys = [table[row] for row in range(len(table))]
-    arrays = as_arrays(*keys)[::-1]
+    arrays = as_arrays(*keys)
     if not arrays:
         raise TypeError("need sequence of keys with len > 0 in lexsort")
     if len({key.shape for key in arrays}) > 1:
@@ -112,29 +126,33 @@ def lexsort(keys: Any, axis: int = -1) -> DNDarray:
         return result_of(np.lexsort([0], axis), arrays[0])
     axis = normalize_axis_index(axis, arrays[0].ndim)
     layout = common_layout(tuple(key.layout for key in arrays))
-    return sort_along([aligned(key, layout) for key in arrays], axis, indices=True)
+    if layout.parts(axis) == 1 or not layout.size:
+        arrays = [aligned(key, layout) for key in arrays]
+        return build(layout, np.dtype(np.intp), arrays[0], lambda: _lexical_order(arrays, axis))
+    codes = codes_of(aligned(arrays[0], layout))
+    for key in arrays[1:]:
+        codes = joined(codes_of(aligned(key, layout)), codes)
+    return sort_along(codes.values, axis, indices=True)
 
 
 @operation
 def sort_complex(a: Any) -> DNDarray:
     """Return :func:`sort` along the last axis, as complex numbers."""
     x = as_array(a)
-    return map_elements(
-        np.ndarray.astype, sort(x), dtype=np.sort_complex(np.empty(0, x.dtype)).dtype
-    )
+    return sort(x).astype(np.sort_complex(np.empty(0, x.dtype)).dtype, copy=False)
 
 
 def _partitioned(
     function: Any, x: DNDarray, kth: Any, axis: Any, kind: Any, order: Any
 ) -> DNDarray:
     x, axis = _with_axis(x, axis)
-    kth, length = replicated(as_array(kth, x)), x.shape[axis]
+    kth, length = control(replicated(as_array(kth, x))), x.shape[axis]
     dtype = function(np.zeros(1, x.dtype), np.zeros_like(kth), kind=kind, order=order).dtype
     outside = kth[(kth < -length) | (kth >= length)]
     if outside.size and x.size:
         raise ValueError(f"kth(={outside[0]}) out of bounds ({length})")
     if is_cut(x, [axis]):
-        return sort_along([x], axis, indices=function is np.argpartition, stable=False)
+        return sort_along(x, axis, indices=function is np.argpartition, stable=False)
     return build(x.layout, dtype, x, lambda: function(read_piece(x), kth, axis))
 
 

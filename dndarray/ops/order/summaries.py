@@ -8,19 +8,19 @@ from functools import partial
 import numpy as np
 
 from communication import MPI_SELF, Communicator
-from communication.buffers import dense_copy
 
+from ...backend import Piece, control
+from ...backend.ordering import taken
 from ...distarray.array import DNDarray
 from ...distarray.gates import read_piece
-from ...distarray.pieces import build, wrap
+from ...distarray.pieces import borrowed, build, wrap
 from ...layout.layout import Layout, split_layout
 from ...movement.remap import aligned, moved, replicated
-from ...patterns.operands import result_of
 from ...patterns.reduce import Axes
 from .estimators import Estimator
-from .local import sorted_copy
+from .local import ends_in_nan, sorted_copy
 from .selection import locate, select_unsorted
-from .shares import as_lanes, is_cut, lane_shares, with_whole_lanes
+from .shares import as_lanes, everywhere, is_cut, lane_shares, with_whole_lanes
 
 # Selecting beats moving the lanes once a rank has this many elements of each per position.
 _LONG_SHARE = 1024
@@ -34,10 +34,15 @@ def result_layout(layout: Layout, axes: Axes, leading: tuple[int, ...]) -> Layou
     return layout.projected((*[None] * len(leading), *kept), shape)
 
 
+def missing(dtype: np.dtype) -> np.ndarray:
+    """Return NaN or NaT."""
+    return np.array("NaT" if dtype.kind in "mM" else np.nan, dtype)
+
+
 def _summarise(
-    pick: Callable[[np.ndarray], np.ndarray],
+    pick: Callable[[Piece], Piece],
     length: int,
-    nans: np.ndarray | None,
+    nans: Piece | None,
     estimator: Estimator,
     skips_nan: bool,
 ) -> np.ndarray:
@@ -50,12 +55,12 @@ def _summarise(
         warnings.warn("All-NaN slice encountered", RuntimeWarning, stacklevel=2)
     counts = np.maximum(length - nans, 1)[:, None]
     results = estimator.estimate(pick(estimator.positions(counts)), counts)
-    results[is_void] = np.nan
+    results[is_void] = missing(results.dtype)
     return results.T
 
 
 def _pick_across(
-    comm: Communicator, shares: np.ndarray, start: int, length: int, positions: np.ndarray
+    comm: Communicator, shares: Piece, start: int, length: int, positions: np.ndarray
 ) -> np.ndarray:
     count, own = shares.shape
     # Neighbouring quantiles often want the same element, which is then looked for once.
@@ -69,16 +74,18 @@ def _pick_across(
     return keys[inverse]
 
 
-def _count_nans(comm: Communicator, shares: np.ndarray) -> np.ndarray | None:
-    if shares.dtype.kind not in "fc":
+def _count_nans(comm: Communicator, shares: Piece) -> np.ndarray | None:
+    if shares.dtype.kind not in "fcmM":
         return None
-    is_nan = np.isnan(shares)
-    return comm.Allreduce(is_nan.sum(axis=1) if is_nan.any() else np.zeros(len(shares), np.intp))
+    is_nan = shares != shares
+    return comm.Allreduce(
+        control(is_nan.sum(axis=1)) if is_nan.any() else np.zeros(len(shares), np.intp)
+    )
 
 
 def _summarise_across(
     comm: Communicator,
-    shares: np.ndarray,
+    shares: Piece,
     start: int,
     length: int,
     estimator: Estimator,
@@ -88,22 +95,20 @@ def _summarise_across(
     return _summarise(pick, length, _count_nans(comm, shares), estimator, skips_nan)
 
 
-def _summarise_here(lanes: np.ndarray, estimator: Estimator, skips_nan: bool) -> np.ndarray:
+def _summarise_here(lanes: Piece, estimator: Estimator, skips_nan: bool) -> np.ndarray:
     if lanes.ndim == 1 and len(lanes) > _LONG_LANE:
         values = _summarise_across(MPI_SELF, lanes[None], 0, len(lanes), estimator, skips_nan)
         return values.reshape(estimator.shape)
     ranked = sorted_copy(lanes).reshape(-1, lanes.shape[-1])
-    has_nan = ranked.dtype.kind in "fc" and np.isnan(ranked[:, -1]).any()
-    nans = np.count_nonzero(np.isnan(ranked), axis=1) if has_nan else None
-    pick = partial(np.take_along_axis, ranked, axis=1)
-    results = _summarise(pick, ranked.shape[1], nans, estimator, skips_nan)
+    nans = (ranked != ranked).sum(axis=1) if ends_in_nan(ranked) else None
+    results = _summarise(partial(taken, ranked), ranked.shape[1], nans, estimator, skips_nan)
     return results.reshape((*estimator.shape, *lanes.shape[:-1]))
 
 
 def _of_whole_lanes(x: DNDarray, axes: Axes, estimator: Estimator, skips_nan: bool) -> DNDarray:
     layout = result_layout(x.layout, axes, estimator.shape)
 
-    def compute(lanes: np.ndarray | None = None) -> np.ndarray:
+    def compute(lanes: Piece | None = None) -> np.ndarray:
         return _summarise_here(
             as_lanes(read_piece(x), axes) if lanes is None else lanes, estimator, skips_nan
         )
@@ -127,9 +132,7 @@ def summarise(x: DNDarray, axes: Axes, estimator: Estimator, skips_nan: bool) ->
             start = matrix.cuts[1][comm.rank]
             values = _summarise_across(comm, shares, start, length, estimator, skips_nan)
         else:
-            rows = aligned(
-                wrap(dense_copy(shares), matrix, x), split_layout(matrix.shape, 0, comm.size)
-            )
+            rows = aligned(borrowed(shares, matrix, x), split_layout(matrix.shape, 0, comm.size))
             values = replicated(_of_whole_lanes(rows, (1,), estimator, skips_nan))
-        result = result_of(values.reshape(layout.shape), x)
+        result = everywhere(values.reshape(layout.shape), x)
     return result if result.layout is layout else moved(result, layout, overwrite=True)

@@ -1,22 +1,22 @@
 """Distinct elements and slices, always in sorted order."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...distarray.array import DNDarray
-from ...distarray.gates import read_piece
+from ...distarray.gates import backend_of, read_piece
 from ...distarray.operation import operation
-from ...distarray.pieces import wrap
-from ...layout.layout import Layout
-from ...movement.remap import in_rank_order, moved
+from ...distarray.pieces import borrowed, wrap
+from ...movement.remap import in_rank_order
 from ...patterns.operands import as_array
-from .groups import Groups
-from .keys import joined_key, ordered_bytes
-from .local import distinct, least_by_label
-from .shares import as_lanes, speaks, vector_of
+from ..arrays.filled import ones_like
+from ..indexing.nonzero import flatnonzero
+from ..shapes.joining import concatenate
+from .codes import Codes, codes_of_rows, joined
+from .groups import first_places, inverse_of, merged
+from .shares import as_lanes, own_elements
 
 __all__ = ["unique", "unique_all", "unique_counts", "unique_inverse", "unique_values"]
 
@@ -38,62 +38,56 @@ class UniqueInverseResult(NamedTuple):
     inverse_indices: DNDarray
 
 
-class _Tally(NamedTuple):
-    """This rank's part of each result, of which only those that were asked for mean anything."""
-
-    values: np.ndarray
-    first: np.ndarray
-    inverse: np.ndarray
-    counts: np.ndarray
-    lengths: list[int] | None  # of ``values`` by rank; None if each rank has them all
-
-
-def _flat_indices(local: np.ndarray, layout: Layout, rank: int) -> np.ndarray:
-    """Return where elements of a rank's flattened piece are in the flattened array."""
-    if not len(local) or not layout.ndim:
-        return local
-    corner, coordinates = layout.bounds[rank, :, 0], np.unravel_index(local, layout.lshape(rank))
-    return np.ravel_multi_index(tuple(map(np.add, coordinates, corner)), layout.shape)
+def _tally(x: DNDarray, wanted: list[str]) -> dict[str, DNDarray]:
+    """Return the values and the ``wanted`` results, with all NaNs as one last value."""
+    found = dict(
+        zip(("values", "counts"), merged(own_elements(x), x, "counts" in wanted), strict=False)
+    )
+    for name, find in ("indices", first_places), ("inverse", inverse_of):
+        if name in wanted:
+            found[name] = find(found["values"], x)
+    return found
 
 
-def _tally(
-    keys: np.ndarray, layout: Layout, x: DNDarray, wanted: tuple[bool, bool, bool], equal_nan: bool
-) -> _Tally:
-    """Group the keys that lie in ``layout``, first within each piece and then across the ranks."""
-    comm, (has_first, has_inverse, has_counts) = x.comm, wanted
-    is_counted = speaks(x)
-    if not is_counted and not has_inverse:
-        keys = keys[:0]
-    values, counts, inverse = distinct(keys, equal_nan, indexed=has_first or has_inverse)
-    first = least_by_label(inverse, np.arange(len(keys)), len(values)) if has_first else inverse
-    if layout.is_everywhere:
-        return _Tally(values, first, inverse, counts, None)
-    groups = Groups(comm, values, equal_nan, indexed=any(wanted))
-    lengths = comm._lengths(len(groups.values))
-    if has_first:
-        first = groups.least(_flat_indices(first, layout, comm.rank))
-    if has_inverse:
-        inverse = groups.reply(np.arange(lengths[comm.rank]) + sum(lengths[: comm.rank]))[inverse]
-    totals = groups.totals(counts * is_counted) if has_counts else counts
-    return _Tally(groups.values, first, inverse, totals, lengths)
+def _tally_nans_apart(x: DNDarray, wanted: list[str]) -> dict[str, DNDarray]:
+    """Return the results of :func:`_tally` with an entry for each NaN in place of the last."""
+    is_nan = x != x
+    if int(is_nan.sum()) < 2:
+        return _tally(x, wanted)
+    tails = {"values": x[is_nan]}
+    if "indices" in wanted:
+        tails["indices"] = flatnonzero(is_nan)
+    order = None
+    if x.dtype.kind == "c":  # complex NaNs have an order among themselves
+        order = tails["values"].argsort()
+        tails = {name: tail[order] for name, tail in tails.items()}
+    found = _tally(x, wanted)
+    if "inverse" in wanted:
+        ones = ones_like(tails["values"], np.intp)
+        numbers = ones.cumsum() - 1 if order is None else order.argsort()
+        numbers += found["values"].size - 1
+        found["inverse"][is_nan] = numbers
+        del ones, numbers
+    if "counts" in wanted:
+        tails["counts"] = ones_like(tails["values"], np.intp)
+    for name in list(tails):
+        found[name] = concatenate([found[name][:-1], tails.pop(name)])
+    return found
 
 
-def _slice_keys(x: DNDarray, axis: int) -> np.ndarray:
-    """Return a key for each of this rank's slices. One that holds a NaN equals no other."""
-    rows = as_lanes(read_piece(x), [a for a in range(x.ndim) if a != axis])
-    codes = ordered_bytes(rows)
-    parts = [codes.reshape(len(rows), math.prod(codes.shape[1:]))]
-    if x.dtype.kind in "fc":
-        numbers = np.arange(x.lslices[axis].start, x.lslices[axis].stop)
-        parts.append(ordered_bytes(numbers * np.isnan(rows).any(axis=1)))
-    return joined_key(parts)
-
-
-def _has_stray_nans(x: DNDarray) -> bool:
-    """Return whether there are NaNs, in pieces that do not follow each other in C order."""
-    if x.dtype.kind not in "fc" or x.layout.is_everywhere or x.split == 0:
-        return False
-    return bool(x.comm.Allreduce(np.array([np.isnan(read_piece(x)).any()]), "lor")[0])
+def _slice_codes(x: DNDarray, axis: int) -> DNDarray:
+    """Return an integer for each slice, in their order. One that holds a NaN equals no other."""
+    line, others = x.layout.projected([axis]), [a for a in range(x.ndim) if a != axis]
+    own, backend = x.lslices[axis], backend_of(x)
+    if not x.size:
+        return wrap(backend.zeros((own.stop - own.start,), np.intp), line, x)
+    rows, shape = as_lanes(read_piece(x), others), (line.size, x.size // line.size)
+    codes = codes_of_rows(borrowed(rows, line.projected([0, None], shape), x))
+    if x.dtype.kind in "fcmM":
+        numbers = wrap(backend.arange(own.start, own.stop) * (rows != rows).any(axis=1), line, x)
+        if numbers.any():
+            codes = joined(codes, Codes(numbers, line.size))
+    return codes.values
 
 
 @operation
@@ -110,7 +104,8 @@ def unique(
     """Return the distinct elements or slices in order, split about evenly if ``ar`` is split.
 
     Each rank first drops its own duplicates, and only what remains travels, as in :func:`sort`.
-    The inverse lies like ``ar``.
+    For the indices and the inverse, the elements are then looked up in rounds. The inverse lies
+    like ``ar``.
 
     Examples
     --------
@@ -119,28 +114,16 @@ def unique(
     """
     x = as_array(ar)
     axis = None if axis is None else normalize_axis_index(axis, x.ndim)
-    wanted = bool(return_index), bool(return_inverse), bool(return_counts)
-    if axis is None or x.ndim == 1:
-        # NaNs that equal nothing are numbered by rank, which must then be their order in ``x``.
-        is_moved = not equal_nan and any(wanted[:2]) and _has_stray_nans(x)
-        source = in_rank_order(x, 0) if is_moved else x
-        layout, inverse_layout = source.layout, x.layout
-        tally = _tally(read_piece(source).reshape(-1), layout, source, wanted, equal_nan)
-        values = vector_of(tally.values, x, tally.lengths)
-        first = vector_of(tally.first, x, tally.lengths) if return_index else None
+    flags = {"indices": return_index, "inverse": return_inverse, "counts": return_counts}
+    wanted = [name for name, flag in flags.items() if flag]
+    if axis is not None and x.ndim > 1:
+        x = x if x.layout.is_everywhere else in_rank_order(x, axis)
+        found = _tally(_slice_codes(x, axis), ["indices", *wanted])
+        del found["values"]
+        found["values"] = x[(*[slice(None)] * axis, found["indices"])]
     else:
-        rows = x if x.layout.is_everywhere else in_rank_order(x, axis)
-        layout = inverse_layout = rows.layout.projected([axis])
-        tally = _tally(_slice_keys(rows, axis), layout, rows, (True, *wanted[1:]), equal_nan)
-        first = vector_of(tally.first, x, tally.lengths)
-        values = rows[(*[slice(None)] * axis, first)]
-    results = [values, first] if return_index else [values]
-    if return_inverse:
-        inverse = wrap(tally.inverse.reshape(layout.lshape(x.comm.rank)), layout, x)
-        results.append(moved(inverse, inverse_layout, overwrite=True))
-    if return_counts:
-        results.append(vector_of(tally.counts, x, tally.lengths))
-    return tuple(results) if any(wanted) else values
+        found = (_tally if equal_nan or x.dtype.kind in "biu" else _tally_nans_apart)(x, wanted)
+    return tuple(found[name] for name in ("values", *wanted)) if wanted else found["values"]
 
 
 @operation
