@@ -6,15 +6,9 @@ import numpy as np
 
 from .interface import Piece
 from .kernels import cast
-from .ordering import picked
 from .primitives import on_device, primitive
 
 _BLOCK = 2**14
-
-
-def holds(ranked: Piece, keys: Piece) -> Piece:
-    """Return whether each key is in a sorted vector that is not empty."""
-    return picked(ranked, 0, [np.searchsorted(ranked[:-1], keys)]) == keys
 
 
 @primitive
@@ -29,12 +23,7 @@ def is_among(keys: Piece, table: Piece) -> Piece:
     return found
 
 
-@on_device(is_among)
-def _is_among(keys: Piece, table: Piece) -> Piece:
-    if not len(table):
-        return np.zeros(len(keys), bool, like=keys)
-    dtype = np.result_type(keys.dtype, table.dtype)
-    return holds(np.sort(cast(table, dtype)), cast(keys, dtype))
+on_device(is_among)(np.isin)
 
 
 @primitive

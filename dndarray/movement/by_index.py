@@ -6,6 +6,7 @@ of axes that takes their place in the selection. What one index picks is a *row*
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +17,9 @@ from communication.settings import settings
 
 from ..backend import Piece
 from ..backend.ordering import picked
+from ..distarray.aliasing import Order, inverse, memory_order
 from ..distarray.array import DNDarray
-from ..distarray.gates import backend_of, home_of, read_piece, writing
+from ..distarray.gates import backend_of, home_of, order_of, read_piece, writing
 from ..distarray.pieces import allocate, beside, build, wrap
 from ..layout.broadcasting import common_layout, needed
 from ..layout.layout import Layout, Shape, arranged, split_layout
@@ -134,7 +136,7 @@ def _waves(x: DNDarray, selection: Layout, route: Route, place: float) -> Iterat
     return (wave == int(place * count) for wave in range(count))
 
 
-def _fetch_rows(x: DNDarray, axes: _Axes, indices: Indices, selection: Layout) -> DNDarray:
+def _fetch_rows(x: DNDarray, axes: _Axes, indices: Indices, selection: Layout) -> Piece:
     owners, numbers = _addresses(x, axes, indices, selection)
     source = read_piece(x).transpose(*axes.indexed, *axes.rest)
     rows = backend_of(x).empty((len(numbers), *_row_shape(x, axes)), x.dtype)
@@ -149,10 +151,10 @@ def _fetch_rows(x: DNDarray, axes: _Axes, indices: Indices, selection: Layout) -
     for part, route in rounds(x.comm, longest, step, plan, width):
         wanted = _own_indices(x, axes, route.send(numbers[part]))
         route.reply(picked(source, 0, wanted) if len(wanted[0]) else rows[:0], rows[part])
-    if not len(rows):
-        return allocate(selection, x.dtype, x)
     lshape = beside(x, selection).lshape
-    return wrap(np.moveaxis(rows, 0, len(axes.before)).reshape(lshape), selection, x)
+    if not len(rows):
+        return backend_of(x).empty(lshape, x.dtype)
+    return np.moveaxis(rows, 0, len(axes.before)).reshape(lshape)
 
 
 def _is_worth_replicating(x: DNDarray, selection: Layout, block: Layout) -> bool:
@@ -168,7 +170,27 @@ def _check_same(x: DNDarray, indices: Indices) -> None:
         x.comm._agree(f"indices {' '.join(map(str, samples))} (if they are random, give a seed)")
 
 
-def fetch_at(x: DNDarray, axis: int, indices: Indices) -> DNDarray:
+@lru_cache(maxsize=256)
+def _order_in_miniature(axis: int, *arrays: tuple[Shape, Order | None, bool]) -> Order | None:
+    x, *key = (
+        np.full([shape[a] for a in order], is_mask or 0).transpose(inverse(order))
+        for shape, given, is_mask in arrays
+        for order in [given or tuple(range(len(shape)))]
+    )
+    result = x[(*[slice(None)] * axis, *key)]
+    return memory_order(result.shape, result.strides)
+
+
+def selection_order(x: DNDarray, axis: int, indices: Indices) -> Order | None:
+    """Return the memory order of NumPy's ``x[:, ..., i, j, ...]``, for integers or masks."""
+    arrays = (x, *indices)
+    if all(each.ndim == 1 for each in arrays) or not all(each.size for each in arrays):
+        return None
+    facts = ((tuple(min(n, 2) for n in a.shape), order_of(a), a.dtype == bool) for a in arrays)
+    return _order_in_miniature(axis, *facts)
+
+
+def fetch_at(x: DNDarray, axis: int, indices: Indices, order: Order | None = None) -> DNDarray:
     """Return ``x[:, ..., i, j, ...]`` for int64 indices that are in range and not negative.
 
     The indices have one axis or more. Axes of ``x`` that are split and not indexed stay so;
@@ -189,10 +211,14 @@ def fetch_at(x: DNDarray, axis: int, indices: Indices) -> DNDarray:
     if not is_local:
         _check_same(x, indices)
         if not (has_whole_rows and _is_worth_replicating(x, selection, block)):
-            return _fetch_rows(x, axes, indices, selection)
+            return wrap(_fetch_rows(x, axes, indices, selection), selection, x, order)
         x = aligned(x, split_layout(x.shape, None, x.comm.size))
     local = _local_indices(indices, block)
-    return build(selection, x.dtype, x, lambda: picked(read_piece(x), axis, local))
+    if not beside(x, selection).holds:
+        return allocate(selection, x.dtype, x, order)
+    piece = read_piece(x)
+    rows = picked(piece, axis, local) if order is None else piece[(*[slice(None)] * axis, *local)]
+    return wrap(rows, selection, x, order)
 
 
 def unshared(data: Piece, piece: Piece) -> Piece:

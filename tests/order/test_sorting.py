@@ -132,6 +132,13 @@ def test_long_arrays_sort_in_every_layout(way):
     )
 
 
+def test_sorted_values_keep_the_memory_order_and_indices_do_not(way):
+    def in_memory(xp, x):
+        return xp.sort(x.copy().T).ravel("K"), xp.argsort(x.copy().T).ravel("K")
+
+    check(in_memory, way, jumble(5, 3))
+
+
 def test_sorts_in_place(way):
     check(lambda xp, x: (x.sort(axis=0), x)[1], way, jumble(7, 2))
 

@@ -9,6 +9,8 @@ from communication.buffers import dense_copy
 from ...backend import Piece
 from ...backend.ordering import picked, sort_lanes, stable_order
 
+_BLOCK = 2**16
+
 
 def sorted_copy(lanes: Piece, stable: bool = False) -> Piece:
     """Return a C-ordered copy that is sorted along the last axis."""
@@ -64,19 +66,20 @@ def offsets_from(least: int, integers: Piece) -> Piece:
 
 
 def _distinct_by_table(values: Piece, least: int, most: int, wanted: str | None) -> Distinct:
-    if values.dtype == np.intp and least >= 0 and most <= len(values):
-        least, offsets = 0, values
-    else:
-        offsets = offsets_from(least, values)
-    if wanted == "counts":
-        table = np.bincount(offsets)
-    else:
-        table = np.zeros(most - least + 1, bool, like=values)
-        table[offsets] = True
+    is_index = values.dtype == np.intp and least >= 0 and most <= len(values)
+    least = 0 if is_index else least
+    table = np.zeros(most - least + 1, np.intp if wanted == "counts" else bool, like=values)
+    step = max(len(values) // 8, _BLOCK)  # offsets may be eight times as wide as the values
+    for start in range(0, len(values), step):
+        offsets = values[start : start + step]
+        offsets = offsets if is_index else offsets_from(least, offsets)
+        if wanted == "counts":
+            np.add.at(table, offsets, 1)
+        else:
+            table[offsets] = True
     numbers = np.empty(0, np.intp, like=values)
     if wanted == "inverse":
-        numbers = picked(np.cumsum(table) - 1, 0, [offsets])
-    del offsets
+        numbers = picked(np.cumsum(table) - 1, 0, [offsets_from(least, values)])
     present = np.flatnonzero(table)
     if wanted == "counts":
         numbers = table[present]

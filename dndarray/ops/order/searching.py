@@ -13,7 +13,7 @@ import numpy as np
 from communication.settings import settings
 
 from ...backend import Piece
-from ...backend.searching import holds, is_among
+from ...backend.searching import is_among
 from ...distarray.array import DNDarray
 from ...distarray.gates import read_piece
 from ...distarray.operation import operation
@@ -94,7 +94,8 @@ def _is_among(values: DNDarray, table: DNDarray) -> DNDarray:
         return _look_up_small(lambda t, keys: is_among(keys, t), table, values, np.logical_or)
     (table,) = merged(own_elements(table), table)
     table = table.astype(np.result_type(table.dtype, values.dtype), copy=False)
-    return look_up(table, values, "right", _BOOL, lambda keys: holds(read_piece(table), keys))
+    own = read_piece(table)
+    return look_up(table, values, "right", _BOOL, lambda k: own[own[:-1].searchsorted(k)] == k)
 
 
 @operation

@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from ...backend import Piece, control
 from ...backend.ordering import stable_order, taken
 from ...distarray.array import DNDarray
-from ...distarray.gates import read_piece
+from ...distarray.gates import order_of, read_piece
 from ...distarray.operation import operation
 from ...distarray.pieces import build, wrap
 from ...layout.broadcasting import common_layout
@@ -19,7 +19,7 @@ from ...movement.reshape import reshaped
 from ...patterns.elementwise import apply_ufunc
 from ...patterns.operands import as_array, as_arrays, result_of
 from .codes import codes_of, joined
-from .shares import is_cut, lane_shares
+from .shares import is_cut, is_small, lane_shares, with_whole_lanes
 from .splitters import sort_along, sorted_lanes
 
 __all__ = ["argpartition", "argsort", "lexsort", "partition", "sort", "sort_complex"]
@@ -34,6 +34,12 @@ def _with_axis(x: DNDarray, axis: Any) -> tuple[DNDarray, int]:
 def _is_stable(kind: Any, order: Any, stable: Any) -> bool:
     np.sort(np.empty(0), kind=kind, order=order, stable=stable)  # raises NumPy's errors
     return bool(stable) or (kind is not None and kind[0] in "smSM")
+
+
+def _ordered_like(x: DNDarray, result: DNDarray) -> DNDarray:
+    """Return new values in the memory order of ``x``, as NumPy's sorted copies have it."""
+    order = order_of(x) if result.ndim > 1 else None
+    return result if order is None else wrap(read_piece(result), result.layout, result, order)
 
 
 def _sort_all(x: DNDarray) -> DNDarray:
@@ -72,7 +78,8 @@ def sort(
         x, axis = _with_axis(x, axis)
         x = reversed_copy(x, [axis]) if descending and stable else x
         result = sort_along(x, axis, indices=False, stable=stable)
-    return reversed_copy(result, [axis]) if descending else result
+    result = reversed_copy(result, [axis]) if descending else result
+    return _ordered_like(x, result)
 
 
 @operation
@@ -126,10 +133,15 @@ def lexsort(keys: Any, axis: int = -1) -> DNDarray:
         return result_of(np.lexsort([0], axis), arrays[0])
     axis = normalize_axis_index(axis, arrays[0].ndim)
     layout = common_layout(tuple(key.layout for key in arrays))
-    if layout.parts(axis) == 1 or not layout.size:
-        arrays = [aligned(key, layout) for key in arrays]
-        return build(layout, np.dtype(np.intp), arrays[0], lambda: _lexical_order(arrays, axis))
-    codes = codes_of(aligned(arrays[0], layout))
+    first = aligned(arrays[0], layout)
+    if len(arrays) == 1 or not first.size:
+        return sort_along(first, axis, indices=True)
+    whole = with_whole_lanes(first, [axis]) if is_small(first) else first
+    if whole is not None and not is_cut(whole, [axis]):
+        arrays = [whole, *(aligned(key, whole.layout) for key in arrays[1:])]
+        order = build(whole.layout, np.dtype(np.intp), whole, lambda: _lexical_order(arrays, axis))
+        return order if order.layout is layout else moved(order, layout, overwrite=True)
+    codes = codes_of(first)
     for key in arrays[1:]:
         codes = joined(codes_of(aligned(key, layout)), codes)
     return sort_along(codes.values, axis, indices=True)
@@ -161,7 +173,9 @@ def partition(
     a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
 ) -> DNDarray:
     """Return a copy with the ``kth`` elements in place; along a split axis it is fully sorted."""
-    return _partitioned(np.partition, as_array(a), kth, axis, kind, order)
+    x = as_array(a)
+    result = _partitioned(np.partition, x, kth, axis, kind, order)
+    return _ordered_like(x, result)
 
 
 @operation
