@@ -26,7 +26,7 @@ CASES = {
     "argsort, descending": lambda d: dnd.argsort(d.x, descending=True),
     "argsort, 2 columns": lambda d: dnd.argsort(d.pairs, 0),
     "argsort, 5 columns": lambda d: dnd.argsort(d.table, 0),
-    "lexsort, 3 keys": lambda d: dnd.lexsort((d.x, d.y, d.labels)),
+    "lexsort, 3 keys": lambda d: dnd.lexsort((d.x, d.gaps, d.labels)),
     "partition": lambda d: dnd.partition(d.x, 9),
     "argpartition": lambda d: dnd.argpartition(d.ranked, 9),
     "searchsorted": lambda d: dnd.searchsorted(d.ranked, d.y),

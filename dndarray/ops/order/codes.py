@@ -18,11 +18,12 @@ class Codes(NamedTuple):
 
     values: DNDarray
     bound: int
+    are_distinct: bool = False  # as far as is known
 
 
 def _ranks(x: DNDarray) -> Codes:
     (table,) = merged(own_elements(x), x)
-    return Codes(inverse_of(table, x), table.size)
+    return Codes(inverse_of(table, x), table.size, table.size == x.size)
 
 
 def codes_of(x: DNDarray) -> Codes:
@@ -53,11 +54,11 @@ def joined(major: Codes, minor: Codes) -> Codes:
 
 def codes_of_rows(matrix: DNDarray) -> Codes:
     """Return a code for each row, by joining neighbouring columns until one is left."""
-    (values, bound), tail = codes_of(matrix), None
+    (values, bound, _), tail = codes_of(matrix), None
     while True:
         if values.shape[1] % 2:
             last = Codes(values[:, -1], bound)
             tail = last if tail is None else joined(last, tail)
             if values.shape[1] == 1:
                 return tail
-        values, bound = joined(Codes(values[:, :-1:2], bound), Codes(values[:, 1::2], bound))
+        values, bound, _ = joined(Codes(values[:, :-1:2], bound), Codes(values[:, 1::2], bound))

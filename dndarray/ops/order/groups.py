@@ -66,19 +66,18 @@ def inverse_of(table: DNDarray, x: DNDarray) -> DNDarray:
     return look_up(table, x, "right", np.dtype(np.intp), lambda keys: _places(own, keys) + start)
 
 
-def first_places(table: DNDarray, x: DNDarray) -> DNDarray:
-    """Return where in the flattened ``x`` each of some distinct values in order first occurs."""
-    own = read_piece(table)
+def inverse_and_first(table: DNDarray, x: DNDarray) -> tuple[DNDarray, DNDarray]:
+    """Return also where each value first occurs in the flattened ``x``, which may have others."""
+    own, start = read_piece(table), table.lslices[0].start
     first = backend_of(x).full(own.shape, x.size, np.intp)
 
-    def note(keys: Piece, indices: Piece) -> Piece:
+    def answer(keys: Piece, indices: Piece) -> Piece:
         places = _places(own, keys)
         found = own[places]
-        is_there = (found == keys) | (found != found)
-        np.minimum.at(first, places[is_there], indices[is_there])
-        return is_there
+        np.minimum.at(first, places, np.where((found == keys) | (found != found), indices, x.size))
+        return places + start
 
-    look_up(table, x, "right", np.dtype(bool), note, with_indices=True)
+    inverse = look_up(table, x, "right", np.dtype(np.intp), answer, with_indices=True)
     if table.layout.is_everywhere and not x.layout.is_everywhere:
         first = x.comm.Allreduce(first, "min")
-    return wrap(first, table.layout, x)
+    return inverse, wrap(first, table.layout, x)

@@ -49,7 +49,8 @@ def distinct(
         is_new[1:] &= values[:-1] == values[:-1]
     values = values[is_new]
     if wanted == "inverse":
-        numbers[order] = np.cumsum(is_new) - 1
+        numbers[order] = np.cumsum(is_new)
+        numbers -= 1
     elif wanted:
         starts = np.flatnonzero(is_new)
         numbers = np.full(len(starts), len(is_new), like=starts)

@@ -27,12 +27,11 @@ def _first_indices(x: DNDarray, part: slice, found: Distinct) -> Piece:
     backend = backend_of(x)
     local = backend.full(found.values.shape, x.size, np.intp)
     np.minimum.at(local, found.numbers, backend.arange(part.start, part.start + len(found.numbers)))
-    indices, stride = backend.zeros(local.shape, np.intp), 1
-    for length, box in zip(x.shape[::-1], x.lslices[::-1], strict=True):
+    indices, stride = 0, 1
+    for length, box in zip(x.shape[:0:-1], x.lslices[:0:-1], strict=True):
         local, coordinate = np.divmod(local, max(box.stop - box.start, 1))
-        indices += (coordinate + box.start) * stride
-        stride *= length
-    return indices
+        indices, stride = indices + (coordinate + box.start) * stride, stride * length
+    return (local + (x.lslices[0].start if x.ndim else 0)) * stride + indices
 
 
 def look_up(

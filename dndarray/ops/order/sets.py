@@ -13,7 +13,7 @@ from ...distarray.operation import operation
 from ...movement.remap import in_rank_order
 from ...movement.reshape import reshaped
 from ...patterns.operands import as_arrays
-from .groups import first_places, merged
+from .groups import inverse_and_first, merged
 from .searching import isin
 from .shares import own_elements
 from .unique import unique
@@ -58,7 +58,7 @@ def intersect1d(
     if not return_indices:
         return common
     table = common if common.layout.is_everywhere else in_rank_order(common, 0)
-    return common, first_places(table, a), first_places(table, b)
+    return common, *(inverse_and_first(table, x)[1] for x in (a, b))
 
 
 @operation

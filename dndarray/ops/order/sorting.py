@@ -106,7 +106,7 @@ def argsort(
 
 
 def _lexical_order(keys: list[DNDarray], axis: int) -> Piece:
-    order, *later = (read_piece(key).swapaxes(axis, -1) for key in keys)
+    order, *later = (read_piece(key).swapaxes(axis, -1) for key in reversed(keys))
     order = stable_order(order)
     for lanes in later:
         order = taken(order, stable_order(taken(lanes, order)))
@@ -124,7 +124,7 @@ def lexsort(keys: Any, axis: int = -1) -> DNDarray:
         table = whole_along(as_array(keys), [0]) if keys.ndim > 1 else keys
         assert table is not None
         keys = [table[row] for row in range(len(table))]
-    arrays = as_arrays(*keys)
+    arrays = as_arrays(*keys)[::-1]
     if not arrays:
         raise TypeError("need sequence of keys with len > 0 in lexsort")
     if len({key.shape for key in arrays}) > 1:
@@ -143,7 +143,8 @@ def lexsort(keys: Any, axis: int = -1) -> DNDarray:
         return order if order.layout is layout else moved(order, layout, overwrite=True)
     codes = codes_of(first)
     for key in arrays[1:]:
-        codes = joined(codes_of(aligned(key, layout)), codes)
+        if not codes.are_distinct:  # else no tie is left to break
+            codes = joined(codes, codes_of(aligned(key, layout)))
     return sort_along(codes.values, axis, indices=True)
 
 

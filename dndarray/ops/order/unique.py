@@ -15,7 +15,7 @@ from ..arrays.filled import ones_like
 from ..indexing.nonzero import flatnonzero
 from ..shapes.joining import concatenate
 from .codes import Codes, codes_of_rows, joined
-from .groups import first_places, inverse_of, merged
+from .groups import inverse_and_first, inverse_of, merged
 from .shares import as_lanes, own_elements
 
 __all__ = ["unique", "unique_all", "unique_counts", "unique_inverse", "unique_values"]
@@ -43,9 +43,10 @@ def _tally(x: DNDarray, wanted: list[str]) -> dict[str, DNDarray]:
     found = dict(
         zip(("values", "counts"), merged(own_elements(x), x, "counts" in wanted), strict=False)
     )
-    for name, find in ("indices", first_places), ("inverse", inverse_of):
-        if name in wanted:
-            found[name] = find(found["values"], x)
+    if "indices" in wanted:
+        found["inverse"], found["indices"] = inverse_and_first(found["values"], x)
+    elif "inverse" in wanted:
+        found["inverse"] = inverse_of(found["values"], x)
     return found
 
 
