@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from spreading import DTYPES, check, jumble
+from spreading import DTYPES, check, jumble, spread
 
 import dndarray as dnd
 
@@ -12,6 +12,8 @@ pytestmark = [
 METHODS = ("inverted_cdf", "averaged_inverted_cdf", "closest_observation", "hazen", "weibull")
 METHODS += ("interpolated_inverted_cdf", "linear", "median_unbiased", "normal_unbiased")
 METHODS += ("lower", "higher", "midpoint", "nearest")
+WEAK = 0.3
+ROUNDS_WEAK_Q = np.lib.NumpyVersion(np.__version__) < "2.4.0"  # to the dtype of the data
 
 
 def with_gaps(*shape):
@@ -41,7 +43,9 @@ def test_every_method_gives_numpys_bits_and_dtypes(method):
     check(lambda xp, x: xp.quantile(x, fractions, method=method), "first", jumble(10) * 3.7)
     for n, dtype in (1, "f8"), (2, "i2"), (5, "f4"), (10, "f4"):
         data = (jumble(n) * 3.7).astype(dtype)
-        for q in fractions, fractions.astype("f4"), 0.3, 1, [0, 1], [[0.1], [0.9]]:
+        for q in fractions, fractions.astype("f4"), WEAK, 1, [0, 1], [[0.1], [0.9]]:
+            if q is WEAK and dtype == "f4" and ROUNDS_WEAK_Q:
+                continue
             actual = dnd.quantile(data, q, method=method).numpy()
             np.testing.assert_array_equal(actual, np.quantile(data, q, method=method), strict=True)
 
@@ -95,13 +99,10 @@ def test_weights(way):
     check(weighted("quantile", None), way, jumble(7, 2), weights)
     check(weighted("quantile", 0), way, with_gaps(7, 2), weights[:, 0])
     check(weighted("nanquantile", 0), way, with_gaps(7, 2), weights)
-    check(
-        weighted("quantile", 1),
-        way,
-        jumble(7, 2),
-        weights * (np.arange(7) < 6)[:, None],
-        raises=ValueError,
-    )
+    with pytest.raises(ValueError, match="all zero"):
+        weighted("quantile", 1)(
+            dnd, spread(jumble(7, 2), way), weights * (np.arange(7) < 6)[:, None]
+        )
     check(weighted("quantile", None), way, jumble(7, 2), -weights, raises=ValueError)
     check(weighted("nanquantile", 1), way, with_gaps(7, 4)[1:], jumble(6, 4) % 3 + 1)
     check(weighted("quantile", 0), way, with_gaps(4, 7), jumble(4, 7) % 3 + 1)

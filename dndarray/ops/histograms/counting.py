@@ -63,7 +63,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> DNDarray:
     x, own_weights = arrays[0], None if weights is None else own_elements(arrays[1])
     labels = own_elements(x).astype(np.intp, copy=False)
     if not x.size:
-        return everywhere(np.bincount(labels, own_weights, length), x)
+        return everywhere(np.zeros(length, np.intp), x)
     least, most = extremes(labels, x).tolist()
     if least < 0:
         raise ValueError("'list' argument must have no negative elements")

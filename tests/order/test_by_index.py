@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+from spreading import WORLD, jumble, spread
+
+import dndarray as dnd
+from dndarray.movement.by_index import fetch_at, selection_order
+
+
+def turned(xp, data, order):
+    """Return ``data`` with its axes running from slowest to fastest in ``order``."""
+    dense = data.transpose(order).copy()
+    return (dense if xp is np else spread(dense, "first")).transpose(np.argsort(order).tolist())
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_selection_has_numpys_memory_order(seed):
+    rng = np.random.default_rng(seed)
+    data, axis = jumble(3, 4, 5), seed % 3
+    index = rng.integers(3, size=(4, 3)[: 1 + seed % 2])
+    orders = rng.permutation(3), rng.permutation(index.ndim)
+    (a, i), (x, j) = (
+        (turned(xp, data, orders[0]), turned(xp, index, orders[1])) for xp in (np, dnd)
+    )
+    result = fetch_at(x, axis, [j], selection_order(x, axis, [j]))
+    assert result.ravel("K").tolist() == a[(*[slice(None)] * axis, i)].ravel("K").tolist()
+
+
+def test_indices_that_all_ask_one_rank_arrive_in_rounds(small_panels):
+    x, index = dnd.arange(4000.0, split=0), dnd.arange(4000, split=0) % 7
+    with dnd.trace() as t:
+        result = x[index]
+    assert result.tolist() == index.tolist()
+    assert all(event.bytes_received <= 0.51 * x.nbytes / WORLD.size for event in t.events)
