@@ -29,6 +29,7 @@ from .ops.arrays.interchange import *
 from .ops.arrays.memory import *
 from .ops.arrays.printing import *
 from .ops.arrays.ranges import *
+from .ops.arrays.sharing import *
 from .ops.distribution.dtensors import *
 from .ops.distribution.explaining import *
 from .ops.distribution.meshes import *

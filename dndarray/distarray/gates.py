@@ -46,3 +46,14 @@ class writing:
     def __exit__(self, kind: type | None, *_: object) -> None:
         if kind is None:
             self._array._note_write()
+
+
+def peek_piece(x: ArrayState) -> Piece:
+    """Return this rank's piece for a read that one rank may make alone. Raises if it is stale."""
+    x._check_readable(is_collective=False)
+    return x._piece
+
+
+def is_stale(x: ArrayState) -> bool:
+    """Return whether reading ``x`` would first have to compute or fetch something."""
+    return x._storage is not None and x._storage.stale

@@ -12,9 +12,10 @@ from communication.buffers import Buffer
 from ..backend import download
 from ..layout.layout import Box, Layout, Shape
 from ..layout.placements import Placement, placements_of
-from .aliasing import Order, Storage, View, dense_strides, memory_order
+from .aliasing import Order, View, dense_strides, memory_order
 from .home import DeviceOf, Home
 from .mesh import Mesh
+from .storage import Storage
 
 
 class Signature:
@@ -51,19 +52,52 @@ class Flags(NamedTuple):
 class ArrayState:
     """One piece per rank: a NumPy array in host memory, or a torch tensor on a device."""
 
-    __slots__ = ("__weakref__", "_fate", "_home", "_piece", "_storage", "_tensor", "_view")
+    __slots__ = (
+        "__weakref__",
+        "_fate",
+        "_home",
+        "_origin",
+        "_piece",
+        "_storage",
+        "_tensor",
+        "_view",
+    )
 
     _piece: Buffer
     _home: Home
     _view: View | None
     _storage: Storage | None
     _tensor: tuple[Buffer, torch.Tensor]
+    _origin: Any  # set on views made in a fused scope
     _fate: Any  # set only on temporaries
 
     @property
     def shape(self) -> Shape:
         """The global shape."""
         return self._home.layout.shape
+
+    @shape.setter
+    def shape(self: Any, shape: Any) -> None:
+        try:
+            view = self.reshape(shape, copy=False)
+        except ValueError:
+            np.broadcast_to(False, self.shape).reshape(shape)  # raises if the size is wrong
+            raise AttributeError(
+                "Incompatible shape for in-place modification. Use `.reshape()` to make a copy "
+                "with the desired shape."
+            ) from None
+        self._take_over(view)
+
+    @property
+    def base(self) -> Any:
+        """The array that owns the memory of this view, and None if this array does."""
+        storage = self._storage
+        if storage is None or self._view is None or self._view.owns_memory:
+            return None
+        while storage.link is not None:
+            storage = storage.link.source._storage
+        owner = storage.owner(self._of_parts)
+        return None if owner is self else owner
 
     @property
     def ndim(self) -> int:
@@ -133,8 +167,8 @@ class ArrayState:
 
     @property
     def larray(self) -> torch.Tensor:
-        """This rank's piece as a torch tensor, without a copy."""
-        self._check_readable()
+        """This rank's piece as a torch tensor, without a copy. Dates are int64 counts."""
+        self._check_readable(is_collective=False)
         if not hasattr(self, "_tensor") or self._tensor[0] is not self._piece:
             self._tensor = self._piece, self._home.backend.tensor(self._piece)
         return self._tensor[1]
@@ -193,12 +227,25 @@ class ArrayState:
 
     def _shared_storage(self) -> Storage:
         if self._storage is None:
-            self._storage = Storage()
+            self._storage = Storage(self)
         return self._storage
 
-    def _check_readable(self) -> None:
+    @classmethod
+    def _of_parts(cls, *parts: Any) -> Any:
+        x = object.__new__(cls)
+        x._piece, x._home, x._view, x._storage = parts
+        return x
+
+    def _take_over(self, other: "ArrayState") -> None:
+        other._check_readable()
+        self._piece, self._home, self._view = other._piece, other._home, other._view
+        self._storage = other._storage
+        if hasattr(self, "_tensor"):
+            del self._tensor
+
+    def _check_readable(self, is_collective: bool = True) -> None:
         if self._storage is not None:
-            self._storage.refresh()
+            self._storage.refresh(is_collective)
 
     def _check_writeable(self) -> None:
         if self._home.layout.partial:

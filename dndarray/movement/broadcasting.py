@@ -1,13 +1,16 @@
 """Broadcast an array to a larger shape, as a read-only view."""
 
+from functools import partial
+
 import numpy as np
 
 from communication.buffers import empty_beside
 
 from ..distarray.array import DNDarray
 from ..distarray.gates import read_piece, strides_of
+from ..distarray.links import linked
 from ..distarray.pieces import beside
-from ..distarray.views import detached, view_of
+from ..distarray.views import view_of
 from ..layout.broadcasting import needed, stretched
 from ..layout.layout import Layout, Shape
 from ..layout.plan import LOCAL, carrier
@@ -16,10 +19,10 @@ from .remap import moved
 
 
 def broadcast_onto(x: DNDarray, layout: Layout) -> DNDarray:
-    """Return ``x`` broadcast to ``layout``: a read-only view, or detached if data has to travel."""
+    """Return ``x`` broadcast to ``layout``: a read-only view."""
     wanted = needed(layout, x.shape)
     if x.ndim and carrier(x.layout, wanted).call != LOCAL:
-        x = detached(moved(x, wanted), x)
+        x = linked(x, partial(moved, layout=wanted))
     home, old, added = beside(x, layout), strides_of(x), layout.ndim - x.ndim
     if not home.holds:
         piece = empty_beside(read_piece(x), home.lshape)
@@ -40,5 +43,5 @@ def broadcast_layout(x: DNDarray, shape: Shape) -> Layout:
 
 
 def broadcast_view(x: DNDarray, shape: Shape) -> DNDarray:
-    """Return a read-only view of ``shape``, or a detached copy if a split axis has to grow."""
+    """Return a read-only view of ``shape``; a split axis that grows is first sent round."""
     return broadcast_onto(x, broadcast_layout(x, shape))

@@ -1,11 +1,13 @@
 """Reverse an array along some axes."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from ..distarray.array import DNDarray
-from ..distarray.gates import read_piece
+from ..distarray.gates import read_piece, strides_of
+from ..distarray.links import linked
 from ..distarray.pieces import borrowed
 from ..layout.grid import Grid
 from ..layout.layout import Layout
@@ -26,3 +28,13 @@ def mirrored(x: DNDarray, axes: Sequence[int]) -> DNDarray:
 def reversed_copy(x: DNDarray, axes: Sequence[int]) -> DNDarray:
     """Return a new array that is ``x`` reversed along ``axes``, and lies like ``x``."""
     return moved(mirrored(x, axes), x.layout)
+
+
+def flipped(x: DNDarray, axes: Sequence[int]) -> DNDarray:
+    """Return the view of ``x`` reversed along ``axes``.
+
+    It lies like ``x`` and has no negative step, as users of ``split`` and ``larray`` rely on.
+    """
+    turn, steps = partial(reversed_copy, axes=axes), strides_of(x)
+    strides = steps and tuple(-step if a in axes else step for a, step in enumerate(steps))
+    return linked(x, turn, turn, strides, all(x.layout.parts(axis) == 1 for axis in axes))

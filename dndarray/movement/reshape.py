@@ -9,12 +9,13 @@ from communication.buffers import Buffer, dense_copy, empty_beside
 
 from ..distarray.array import DNDarray
 from ..distarray.gates import read_piece, strides_of
+from ..distarray.links import linked
 from ..distarray.pieces import allocate, beside, wrap
-from ..distarray.views import detached, view_of
+from ..distarray.views import view_of
 from ..layout.layout import Layout, Shape, split_layout
 from ..layout.plan import replica_choice, volumes
 from ..layout.reshaping import flat_windows, reshape_target, reshaped_in_place
-from .remap import exchange_boxes, moved, resolved
+from .remap import aligned, exchange_boxes, moved, resolved
 
 
 @lru_cache(maxsize=1024)
@@ -66,31 +67,36 @@ def _moved_reshape(x: DNDarray, shape: Shape) -> DNDarray:
     return result
 
 
-def reshaped(x: DNDarray, shape: Shape, copy: bool | None = None) -> DNDarray:
-    """Return ``x``, which may be partial, in a shape of the same size."""
-    if shape == x.shape and not copy:
-        return view_of(x, read_piece(x), x.layout, strides_of(x))
-    is_known = strides_of(x) is not None
-    strides = _view_strides(x.shape, strides_of(x), shape) if is_known and not copy else None
-    # Where memory order is unknown, only a change of unit axes is sure to be a view.
-    only_units = [n for n in shape if n != 1] == [n for n in x.shape if n != 1]
-    is_view = strides is not None or (not is_known and not copy and only_units)
+def _reshaped_copy(x: DNDarray, shape: Shape) -> DNDarray:
     layout = reshaped_in_place(x.layout, shape)
     if layout is not None and (shape or layout.is_replicated or layout.partial):
-        lshape = beside(x, layout).lshape
-        if is_view:
-            piece = (
-                empty_beside(read_piece(x), lshape)
-                if 0 in lshape
-                else read_piece(x).reshape(lshape)
-            )
-            return view_of(x, piece, layout, strides)
-        result = wrap(dense_copy(read_piece(x)).reshape(lshape), layout, x)
-    elif shape:
-        result = _moved_reshape(resolved(x), shape)
-    else:
-        whole = moved(x, split_layout(x.shape, None, x.comm.size))
-        result = wrap(read_piece(whole).reshape(()), whole.layout.projected(()), x)
-    if copy is False:
-        raise ValueError("Unable to avoid creating a copy while reshaping.")
-    return detached(result, x) if is_view or not (is_known or copy) else result
+        return wrap(dense_copy(read_piece(x)).reshape(beside(x, layout).lshape), layout, x)
+    if shape:
+        return _moved_reshape(resolved(x), shape)
+    whole = moved(x, split_layout(x.shape, None, x.comm.size))
+    return wrap(read_piece(whole).reshape(()), whole.layout.projected(()), x)
+
+
+def reshaped(x: DNDarray, shape: Shape, copy: bool | None = None) -> DNDarray:
+    """Return ``x``, which may be partial, in a shape of the same size: a view where NumPy's is."""
+    steps, old_shape, old_layout = strides_of(x), x.shape, x.layout
+    if shape == old_shape and not copy:
+        return view_of(x, read_piece(x), old_layout, steps)
+    strides = None if steps is None else _view_strides(old_shape, steps, shape)
+    if copy or (strides is None and steps is not None):
+        if copy is False:
+            raise ValueError("Unable to avoid creating a copy while reshaping.")
+        return _reshaped_copy(x, shape)
+    # Where memory order is unknown, only a change of unit axes is sure to keep the memory.
+    only_units = [n for n in shape if n != 1] == [n for n in old_shape if n != 1]
+    layout = reshaped_in_place(old_layout, shape)
+    stays = layout is not None and bool(shape or layout.is_replicated or layout.partial)
+    if layout is not None and stays and (strides is not None or only_units):
+        piece, lshape = read_piece(x), beside(x, layout).lshape
+        piece = empty_beside(piece, lshape) if 0 in lshape else piece.reshape(lshape, copy=False)
+        return view_of(x, piece, layout, strides)
+
+    def backward(view: DNDarray) -> DNDarray:
+        return aligned(_reshaped_copy(view, old_shape), old_layout)
+
+    return linked(x, lambda source: _reshaped_copy(source, shape), backward, strides, stays)

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from communication.calls import fingerprint
 from communication.disagreement import name_ranks
 
+from ..backend import download
 from ..distarray.adopt import WEAK_SCALARS, host_array
 from ..distarray.array import DNDarray
 from ..distarray.gates import read_piece
@@ -41,13 +43,9 @@ def _description_fault(x: DNDarray, expected: Any, check_dtype: bool) -> str | N
 
 
 def _inspect(x: DNDarray, wanted: Any, matches: Comparison) -> _Finding:
-    piece = read_piece(x)
+    piece = download(read_piece(x), "export")
     has_replicas = x.layout.holders.shape[-1] > 1
-    checksum = (
-        hashlib.blake2b(np.ascontiguousarray(piece).data).digest()
-        if has_replicas and piece.size
-        else b""
-    )
+    checksum = hashlib.blake2b(piece.tobytes()).digest() if has_replicas and piece.size else b""
     wrong = ~np.asarray(matches(piece, wanted))
     if not wrong.any():
         return _Finding(checksum=checksum)
@@ -88,7 +86,7 @@ def _look(x: DNDarray, expected: Any, matches: Comparison, check_dtype: bool) ->
         if fault := _description_fault(x, expected, check_dtype):
             return _Finding(fault)
         if type(expected) is DNDarray:
-            return _inspect(x, read_piece(expected), matches)
+            return _inspect(x, download(read_piece(expected), "export"), matches)
         return _inspect(
             x, expected if type(expected) in WEAK_SCALARS else expected[(*x.lslices, ...)], matches
         )
@@ -105,7 +103,7 @@ def _compare(
     x = as_array(actual)
     if type(expected) is DNDarray and expected.shape == x.shape:
         expected = aligned(as_array(expected, x), x.layout)
-    mine = repr(actual._fingerprint()), _look(x, expected, matches, check_dtype)
+    mine = repr(fingerprint(actual)), _look(x, expected, matches, check_dtype)
     descriptions, findings = zip(*x.comm.allgather(mine), strict=True)
     if odd := next((rank for rank, each in enumerate(descriptions) if each != descriptions[0]), 0):
         fault: str | None = (

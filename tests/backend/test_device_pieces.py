@@ -143,7 +143,7 @@ def test_order(device, dtype):
 
     assert same(device, ordered, data)
     assert same(device, lambda a: np.unique(a, True, True, True), data)
-    assert same(device, lambda a: np.lexsort([a, a[::-1]]), data)
+    assert same(device, lambda a: np.lexsort((a, a[::-1])), data)
 
 
 KEYS = np.s_[

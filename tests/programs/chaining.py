@@ -15,7 +15,7 @@ from dndarray.testing import assert_allclose
 
 ALTERNATIVES = re.compile(r"\{((?:[^{}]|\{\w+\})*\|(?:[^{}]|\{\w+\})*)\}")
 # What the manual says is refused although NumPy allows it.
-REFUSALS = re.compile("detached copy|write to a partial sum")
+REFUSALS = re.compile("cannot write to this view|write to a partial sum")
 LARGEST_SIZE, LARGEST_VALUE = 800, 1000
 
 

@@ -20,7 +20,7 @@ def partial_sum(data):
 )
 def test_a_write_to_a_view_of_a_partial_sum_is_not_lost(view):
     terms = partial_sum(jumble(4, 3))
-    with pytest.raises(ValueError, match=r"partial sum|detached copy"):
+    with pytest.raises(ValueError, match=r"partial sum"):
         view(terms)[0] = 1
 
 

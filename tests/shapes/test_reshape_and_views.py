@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from random_layouts import random_array
-from spreading import WORLD, check, ramp, spread
+from spreading import check, ramp, spread
 
 import dndarray as dnd
 from dndarray.testing import assert_array_equal
@@ -52,36 +52,6 @@ def test_what_numpy_copies_is_an_independent_copy(way):
         x.T.reshape(-1, copy=False)
 
 
-def detached_copies(x):
-    moved = [x.reshape(-1)] if WORLD.size > 1 else []
-    return [x[::-1], dnd.flip(x, 1), dnd.rot90(x), x[::-1].T[1:], *moved]
-
-
-def test_a_detached_copy_refuses_writes_while_its_source_lives():
-    x = spread(ramp(4, 6), "last")
-    copies = detached_copies(x)
-    for copy in copies:
-        with pytest.raises(ValueError, match=r"\.copy\(\)"):
-            copy[0] = 0
-        with pytest.raises(ValueError, match=r"\.copy\(\)"):
-            copy += 1
-    assert_array_equal(x, ramp(4, 6))
-    del x
-    copies[0][0] = 0
-    assert_array_equal(copies[0][0], 0)
-
-
-def test_a_detached_copy_refuses_reads_after_its_source_was_written():
-    x = spread(ramp(4, 6), "last")
-    copies, kept = detached_copies(x), x[::-1].copy()
-    x.T[2] = 0
-    for copy in copies:
-        for use in (dnd.sum, dnd.transpose, np.asarray, lambda y: y + 1, lambda y: y.larray):
-            with pytest.raises(ValueError, match="out of date"):
-                use(copy)
-    assert_array_equal(kept, ramp(4, 6)[::-1])
-
-
 def test_writes_through_chains_of_views_reach_the_source(way):
     def write(xp, x):
         x[1][2] = -1
@@ -92,25 +62,3 @@ def test_writes_through_chains_of_views_reach_the_source(way):
         return x
 
     check(write, way, ramp(5, 4))
-
-
-def test_resplit_in_place_detaches_live_views():
-    x = spread(ramp(4, 6), "first")
-    view = x[1:]
-    x.resplit_(1)
-    assert_array_equal(view, ramp(4, 6)[1:])
-    with pytest.raises(ValueError, match="detached"):
-        view[0] = 0
-    x[0] = 0
-    with pytest.raises(ValueError, match="out of date"):
-        view.sum()
-
-
-def test_resplit_in_place_of_a_view_detaches_it_from_its_source():
-    x = spread(ramp(4, 6), "first")
-    view = x[1:].resplit_(1)
-    with pytest.raises(ValueError, match="detached"):
-        view[0] = 0
-    x[0] = 0
-    with pytest.raises(ValueError, match="out of date"):
-        view.sum()

@@ -47,7 +47,7 @@ def _matmul(a: Any, b: Any, out: Any = None, dtype: Any = None) -> Any:
         torch.mm(left, right, out=out.raw)
         return out
     else:
-        product = left @ right
+        product = left @ right if a.ndim > 1 else (left[None] @ right).squeeze(-min(b.ndim, 2))
     return delivered(piece_of(product, working).astype(dtype, copy=False), out)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from communication.buffers import may_overlap
 from communication.device_buffer import DeviceBuffer
 
+from ..kernels import at_addresses
 from ..primitives import KERNELS, on_device
 from .casts import values_as
 from .piece import delivered, first_piece, piece_of, uploaded
@@ -51,6 +53,15 @@ KERNELS.update(
         np.may_share_memory: may_overlap,
     }
 )
+
+
+@on_device(at_addresses)
+def _at_addresses(piece: Any) -> np.ndarray:
+    if not piece.size:
+        return np.empty(piece.shape, piece.dtype)
+    facts = {"shape": piece.shape, "strides": tuple(map(abs, piece.strides)), "version": 3}
+    facts |= {"typestr": piece.dtype.str, "data": (piece.span()[0], True)}
+    return np.flip(np.asarray(SimpleNamespace(__array_interface__=facts)), piece.flips)
 
 
 @on_device(np.moveaxis)

@@ -7,9 +7,9 @@ import numpy as np
 
 from communication.arguments import checked_rank
 
-from ...backend import download
+from ...backend import HOST, download
 from ...distarray.array import DNDarray
-from ...distarray.gates import home_of, read_piece
+from ...distarray.gates import backend_of, read_piece
 from ...distarray.operation import operation, operations, tracked
 from ...layout.layout import split_layout
 from ...movement.remap import gathered_on, moved, replicated
@@ -25,7 +25,7 @@ def numpy(x: DNDarray, root: int | None = None) -> np.ndarray | None:
     """
     x = as_array(x)
     if root is None:
-        return read_piece(moved(x, split_layout(x.shape, None, x.comm.size)))
+        return download(read_piece(moved(x, split_layout(x.shape, None, x.comm.size))), "export")
     whole = gathered_on(x, checked_rank(root, x.comm.size, "root"))
     return None if whole is None else download(whole, "export")
 
@@ -33,7 +33,7 @@ def numpy(x: DNDarray, root: int | None = None) -> np.ndarray | None:
 def asarray(x: DNDarray, dtype: Any, copy: bool | None) -> np.ndarray:
     """Serve ``numpy.asarray``, which gathers."""
     if copy is False:
-        if not x.layout.is_replicated or home_of(x).on_torch:
+        if not x.layout.is_replicated or backend_of(x) is not HOST:
             raise ValueError("Unable to avoid copy: the array is not whole in this rank's memory")
         return np.asarray(read_piece(x), dtype, copy=False)
     return np.asarray(numpy(x), dtype)
@@ -45,7 +45,7 @@ operations["to_ndarray"] = tracked(asarray)
 @operation
 def tolist(x: DNDarray) -> Any:
     """Gather the whole array into nested lists on all ranks."""
-    return replicated(as_array(x)).tolist()
+    return download(replicated(as_array(x)), "export").tolist()
 
 
 @operation

@@ -11,7 +11,7 @@ from ...backend import device_name, download
 from ...distarray.adopt import copied
 from ...distarray.aliasing import Order
 from ...distarray.array import DNDarray
-from ...distarray.gates import order_of, read_piece
+from ...distarray.gates import order_of, peek_piece
 from ...distarray.home import home_at
 from ...distarray.operation import operation, operations
 from ...layout.layout import Layout
@@ -80,8 +80,7 @@ def pickled(x: DNDarray) -> tuple:
     If that is the whole array, any job can load it. A piece loads only on the same rank of a job
     of the same size, where the pieces form the array again.
     """
-    x._check_readable()
-    piece, device = download(read_piece(x), "export"), x.device.partition(":")[0]
+    piece, device = download(peek_piece(x), "export"), x.device.partition(":")[0]
     if x.layout.is_everywhere and not x.layout.partial:
         keeps_split = isinstance(x.split, int) and x.comm is MPI_WORLD
         return _restore_whole, (piece, x.split if keeps_split else None, device)

@@ -1,40 +1,30 @@
-"""The memory under arrays: reading it as another dtype, and asking whether it is shared."""
+"""Read the memory under an array as another dtype."""
 
-from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-import torch
 
-from communication.buffers import Buffer, empty_beside
-from communication.dtypes import TORCH_DTYPES
+from communication.buffers import dense_copy, empty_beside
 
+from ...backend import Piece
 from ...distarray.array import DNDarray
-from ...distarray.gates import home_of, read_piece, strides_of
+from ...distarray.gates import read_piece, strides_of
+from ...distarray.links import linked
 from ...distarray.operation import operation
 from ...distarray.pieces import beside, checked_dtype, wrap
-from ...distarray.views import detached, view_of
+from ...distarray.views import view_of
 from ...layout.layout import Layout
-from ...movement.remap import moved
-from ...patterns.operands import anchor, as_array
+from ...movement.remap import aligned, aligned_piece
+from ...patterns.operands import as_array
 from ...patterns.reduce import NO_VALUE
-from .from_data import copy
 
-__all__ = ["may_share_memory", "shares_memory"]
+__all__: list[str] = []
 
 
-def _reinterpreted(x: DNDarray, dtype: np.dtype, layout: Layout) -> Buffer:
+def _reinterpreted(x: DNDarray, dtype: np.dtype, layout: Layout) -> Piece:
     """Return the piece as ``dtype``; unless the item sizes are equal, its last axis is dense."""
     piece, lshape = read_piece(x), beside(x, layout).lshape
-    if 0 in lshape:
-        return empty_beside(piece, lshape, dtype)
-    if isinstance(piece, np.ndarray):
-        return piece.view(dtype)
-    if dtype.itemsize < x.itemsize:  # torch wants a stride of one, even on an axis of length one
-        return piece[..., None].view(TORCH_DTYPES[dtype]).view(lshape)
-    piece = piece if dtype.itemsize == x.itemsize else piece.view(-1)
-    return piece.view(TORCH_DTYPES[dtype]).view(lshape)
+    return empty_beside(piece, lshape, dtype) if 0 in lshape else piece.view(dtype)
 
 
 def _check_resizable(x: DNDarray, dtype: np.dtype) -> None:
@@ -53,25 +43,30 @@ def _check_resizable(x: DNDarray, dtype: np.dtype) -> None:
 
 
 def _resized_view(x: DNDarray, dtype: np.dtype) -> DNDarray:
-    old, new, last, strides = x.itemsize, dtype.itemsize, x.ndim - 1, strides_of(x)
-    cuts = x.layout.cuts[last]
-    layout = x.layout.with_cuts(last, [cut * old // new for cut in cuts])
+    old, new, last, steps = x.itemsize, dtype.itemsize, x.ndim - 1, strides_of(x)
+    layout = x.layout.with_cuts(last, [cut * old // new for cut in x.layout.cuts[last]])
     source = x.layout.with_cuts(last, [cut * new // old for cut in layout.cuts[last]])
-    # Wider items must not straddle two ranks, and torch wants them aligned in their storage.
-    is_packed = x._view is None or (x.flags.c_contiguous and not home_of(x).on_torch)
-    if strides is not None and (new < old or (source is x.layout and is_packed)):
-        strides = (*(step * old // new for step in strides[:-1]), 1)
+    strides = steps and (*(step * old // new for step in steps[:-1]), 1)
+    # Wider items must not straddle two ranks, and must be aligned, as they are in new memory.
+    if steps and (new < old or (source is x.layout and x.flags.owndata and x.flags.c_contiguous)):
         return view_of(x, _reinterpreted(x, dtype, layout), layout, strides)
-    dense = copy(x if source is x.layout else moved(x, source), "C")
-    return detached(wrap(_reinterpreted(dense, dtype, layout), layout, x), x)
+    old_dtype, old_layout = x.dtype, x.layout
+
+    def forward(narrow: DNDarray) -> DNDarray:
+        dense = wrap(dense_copy(aligned_piece(narrow, source)), source, narrow)
+        return wrap(_reinterpreted(dense, dtype, layout), layout, narrow)
+
+    def backward(wide: DNDarray) -> DNDarray:
+        return aligned(wrap(_reinterpreted(wide, old_dtype, source), source, wide), old_layout)
+
+    return linked(x, forward, backward, is_local=source is old_layout)
 
 
 @operation
 def view(x: DNDarray, dtype: Any = NO_VALUE) -> DNDarray:
     """Return a view of the same bytes as ``dtype``.
 
-    Local, unless wider items would straddle two pieces. Then, and if they are made from strided
-    memory, the result is a detached copy.
+    Local, unless wider items would straddle two pieces.
     """
     x = as_array(x)
     dtype = x.dtype if dtype is NO_VALUE else np.dtype(dtype)
@@ -81,42 +76,3 @@ def view(x: DNDarray, dtype: Any = NO_VALUE) -> DNDarray:
         return view_of(x, _reinterpreted(x, dtype, x.layout), x.layout, strides_of(x))
     _check_resizable(x, dtype)
     return _resized_view(x, dtype)
-
-
-def _addresses(value: Any) -> Any:
-    """Return a NumPy array on the addresses of this rank's data, which must never be read."""
-    piece = read_piece(value) if isinstance(value, DNDarray) else value
-    if not isinstance(piece, torch.Tensor):
-        return piece
-    if not piece.numel():
-        return np.empty(0)
-    interface = {
-        "version": 3,
-        "data": (piece.data_ptr(), True),
-        "typestr": piece.dtype.str,
-        "shape": tuple(piece.shape),
-        "strides": tuple(step * piece.itemsize for step in piece.stride()),
-    }
-    return np.asarray(SimpleNamespace(__array_interface__=interface))
-
-
-def _on_any_rank(test: Callable[..., Any], a: Any, b: Any, max_work: Any) -> bool:
-    like = anchor((a, b))
-    work = {} if max_work is None else {"max_work": max_work}
-    if like is None or like.layout.is_everywhere:
-        return test(_addresses(a), _addresses(b), **work)
-    with like.comm.together():
-        found = test(_addresses(a), _addresses(b), **work)
-    return any(like.comm.allgather(found))
-
-
-@operation
-def shares_memory(a: Any, b: Any, /, max_work: Any = None) -> bool:
-    """Return whether the pieces on any rank have an element in common. Collective if split."""
-    return _on_any_rank(np.shares_memory, a, b, max_work)
-
-
-@operation
-def may_share_memory(a: Any, b: Any, /, max_work: Any = None) -> bool:
-    """Return whether the spans of the pieces on any rank overlap. Collective if split."""
-    return _on_any_rank(np.may_share_memory, a, b, max_work)

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ...backend import download
 from ...distarray.array import DNDarray
-from ...distarray.gates import read_piece
+from ...distarray.gates import is_stale, read_piece
 from ...distarray.operation import operation, operations
 from ...distarray.pieces import build
 from ...movement.remap import replicated
@@ -47,7 +48,13 @@ def array2string(
         x, threshold = _corners(x, max(edgeitems, 1)), 0
     options.update(threshold=threshold, edgeitems=edgeitems)
     return np.array2string(
-        replicated(x), max_line_width, precision, suppress_small, separator, prefix, **options
+        download(replicated(x), "export"),
+        max_line_width,
+        precision,
+        suppress_small,
+        separator,
+        prefix,
+        **options,
     )
 
 
@@ -60,18 +67,17 @@ def array_str(
 ) -> str:
     """Return ``str(a)``, as :func:`array2string` does. Local for a replicated array."""
     x = as_array(a)
-    return (
-        array2string(x, max_line_width, precision, suppress_small) if x.ndim else str(read_piece(x))
-    )
+    if not x.ndim:
+        return str(download(read_piece(x), "export"))
+    return array2string(x, max_line_width, precision, suppress_small)
 
 
 def describe(x: DNDarray) -> str:
     """Return the ``repr``. Debuggers call it on one rank, so it has values only if replicated."""
     facts = f"dtype={x.dtype}" + ("" if x.device == "cpu" else f", device={x.device!r}")
-    is_stale = x._storage is not None and x._storage.stale
-    if is_stale or not x.layout.is_replicated:
+    if is_stale(x) or not x.layout.is_replicated:
         place = repr(x.layout).removeprefix("Layout(").removesuffix(")")
-        return f"DNDarray({place}, {facts}{', out of date' * is_stale})"
+        return f"DNDarray({place}, {facts}{', not computed yet' * is_stale(x)})"
     if not x.size or x.size > np.get_printoptions()["threshold"]:
         facts = f"shape={x.shape}, {facts}"
     return f"DNDarray({array2string(x, separator=', ', prefix='DNDarray(')}, {facts})"

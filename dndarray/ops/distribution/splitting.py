@@ -1,15 +1,15 @@
 """Changing the split axis, the balance and the device."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from communication.settings import settings
 
 from ...distarray.array import DNDarray
 from ...distarray.gates import home_of
+from ...distarray.links import move_in_place
 from ...distarray.operation import operation
 from ...distarray.placing import checked_split
-from ...distarray.views import replace_contents
 from ...layout.layout import Layout, split_layout
 from ...movement.remap import moved
 from ...patterns.operands import as_array
@@ -51,13 +51,13 @@ def resplit(x: Any, axis: int | None = None) -> DNDarray:
 
 def _move_in_place(x: DNDarray, layout: Layout) -> DNDarray:
     if layout is not as_array(x, partial=True).layout:
-        replace_contents(x, moved(x, layout))
+        move_in_place(x, partial(moved, layout=layout), partial(moved, layout=x.layout))
     return x
 
 
 @operation
 def resplit_(x: DNDarray, axis: int | None = None) -> DNDarray:
-    """Do :func:`resplit` in place, and return ``x``. Its live views become detached copies."""
+    """Do :func:`resplit` in place, and return ``x``. Its views keep their layout."""
     return _move_in_place(x, split_target(x, axis))
 
 
@@ -70,7 +70,7 @@ def balance(x: Any) -> DNDarray:
 
 @operation
 def balance_(x: DNDarray) -> DNDarray:
-    """Do :func:`balance` in place, and return ``x``. Its live views become detached copies."""
+    """Do :func:`balance` in place, and return ``x``. Its views keep their layout."""
     return x if x.is_balanced() else _move_in_place(x, x.layout.balanced())
 
 

@@ -1,4 +1,4 @@
-"""Broadcasting, and where a result goes that is much larger than its input."""
+"""Broadcasting."""
 
 from typing import Any
 
@@ -10,20 +10,12 @@ from ...distarray.array import DNDarray
 from ...distarray.operation import operation
 from ...distarray.placing import checked_shape
 from ...layout.broadcasting import common_layout
-from ...layout.layout import Layout, split_layout
+from ...layout.layout import split_layout
 from ...movement.broadcasting import broadcast_layout, broadcast_onto
+from ...movement.spreading import spread_layout
 from ...patterns.operands import as_array, as_arrays
 
 __all__ = ["broadcast_arrays", "broadcast_shapes", "broadcast_to"]
-
-
-def shared_out(layout: Layout, itemsize: int) -> Layout:
-    """Return ``layout``, or an even split if it would pile a large result on a few ranks."""
-    if layout.is_everywhere or layout.largest_piece * itemsize <= settings.panel_bytes:
-        return layout
-    even = split_layout(layout.shape, int(np.argmax(layout.shape)), layout.grid.world)
-    fair = even.largest_piece * layout.grid.count(layout.replica_axes)
-    return layout if layout.largest_piece < 2 * fair else even
 
 
 @operation
@@ -31,7 +23,7 @@ def broadcast_to(array: Any, shape: Any, subok: bool = False) -> DNDarray:
     """Return a read-only view of a larger shape. A split axis of length one is first sent round."""
     x = as_array(array)
     layout = broadcast_layout(x, checked_shape(shape))
-    return broadcast_onto(x, shared_out(layout, x.itemsize) if layout.size > x.size else layout)
+    return broadcast_onto(x, spread_layout(layout, x))
 
 
 @operation
@@ -40,10 +32,19 @@ def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[DNDarray, ...]:
     arrays = as_arrays(*args)
     if not arrays:
         return ()
-    layout = shared_out(common_layout(tuple(x.layout for x in arrays)), arrays[0].itemsize)
+    layout = spread_layout(common_layout(tuple(x.layout for x in arrays)), *arrays)
     return tuple(x if x.shape == layout.shape else broadcast_onto(x, layout) for x in arrays)
 
 
 def broadcast_shapes(*shapes: Any) -> tuple[int, ...]:
     """Return the shape that arrays of these shapes broadcast to."""
     return np.broadcast_shapes(*map(checked_shape, shapes))
+
+
+def shared_out(layout: Any, itemsize: int) -> Any:
+    """Stand in for ``spread_layout`` in the callers that have not moved to it."""
+    if layout.is_everywhere or layout.largest_piece * itemsize <= settings.panel_bytes:
+        return layout
+    even = split_layout(layout.shape, int(np.argmax(layout.shape)), layout.grid.world)
+    fair = even.largest_piece * layout.grid.count(layout.replica_axes)
+    return layout if layout.largest_piece < 2 * fair else even

@@ -38,7 +38,6 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
     if not isinstance(dst, DNDarray):
         src, where = (x.numpy() if isinstance(x, DNDarray) else x for x in (src, where))
         return np.copyto(dst, src, casting, where)
-    dst._check_writeable()
     source = _source(src, dst, casting)
     if where is not True:
         mask = as_array(where if hasattr(where, "dtype") else np.asarray(where, bool), dst)

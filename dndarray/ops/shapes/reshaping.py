@@ -22,9 +22,9 @@ def _is_column_major(a: DNDarray, order: str | None) -> bool:
 
 @operation
 def reshape(a: Any, /, shape: Any, order: str = "C", *, copy: bool | None = None) -> DNDarray:
-    """Return the elements in another shape: a view if every piece can stay where it is.
+    """Return the elements in another shape: a view wherever NumPy's is one.
 
-    Otherwise data moves, and the result is a detached copy.
+    Local if every piece can stay where it is. Otherwise data moves, also when the view is written.
     """
     a = as_array(a, partial=True)
     new_shape = np.broadcast_to(np.False_, a.shape).reshape(shape).shape  # fills in -1, or raises
@@ -44,7 +44,7 @@ def _in_walking_order(a: DNDarray, order: str | None) -> DNDarray:
 def ravel(a: Any, order: str = "C") -> DNDarray:
     """Return the elements in one dimension, as :func:`reshape` does."""
     a = _in_walking_order(as_array(a, partial=True), order)
-    may_be_view = a._view is None or strides_of(a) is None or a.flags.c_contiguous
+    may_be_view = strides_of(a) is None or a.flags.c_contiguous
     return reshaped(a, (a.size,), None if may_be_view else True)
 
 

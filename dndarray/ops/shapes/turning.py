@@ -12,8 +12,8 @@ from ...distarray.gates import order_of, read_piece, strides_of
 from ...distarray.operation import operation
 from ...distarray.pieces import allocate
 from ...distarray.slicing import select
-from ...distarray.views import detached, view_of
-from ...movement.flipping import reversed_copy
+from ...distarray.views import view_of
+from ...movement.flipping import flipped
 from ...movement.remap import assign, moved
 from ...movement.reshape import reshaped
 from ...patterns.operands import as_array
@@ -24,11 +24,11 @@ __all__ = ["flip", "fliplr", "flipud", "roll", "rot90"]
 
 @operation
 def flip(m: Any, axis: Any = None) -> DNDarray:
-    """Return the array reversed along some axes: a detached copy, as ``m[::-1]`` is."""
+    """Return a view that is reversed along some axes, as ``m[::-1]`` is."""
     m = as_array(m)
     named = range(m.ndim) if axis is None else normalize_axis_tuple(axis, m.ndim)
     if axes := [a for a in named if m.shape[a] > 1]:
-        return detached(reversed_copy(m, axes), m)
+        return flipped(m, axes)
     return view_of(m, read_piece(m), m.layout, strides_of(m))
 
 
@@ -53,10 +53,10 @@ def fliplr(m: Any) -> DNDarray:
 @operation
 def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> DNDarray:
     """Return the array after ``k`` quarter turns: a :func:`flip`, transposed if ``k`` is odd."""
-    m, axes, turns = as_array(m), tuple(axes), int(k) % 4
+    m, axes, turns = as_array(m), tuple(map(operator.index, axes)), int(k) % 4
     np.rot90(np.broadcast_to(False, m.shape), turns, axes)  # raises NumPy's errors
-    flipped = flip(m, ((), axes[1], axes, axes[0])[turns])
-    return swapaxes(flipped, *axes) if turns % 2 else flipped
+    turned = flip(m, ((), axes[1], axes, axes[0])[turns])
+    return swapaxes(turned, *axes) if turns % 2 else turned
 
 
 def _shifts(shift: Any, axis: Any, ndim: int) -> list[int]:
