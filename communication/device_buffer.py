@@ -107,8 +107,8 @@ class DeviceBuffer:
 
     @property
     def flags(self) -> MemoryFlags:
-        if self.flips:
-            return MemoryFlags(False, False)
+        if self.flips or self.ndim < 2:
+            return MemoryFlags(*[not self.flips and self.raw.is_contiguous()] * 2)
         turned = self.memory.permute(tuple(reversed(range(self.ndim))))
         return MemoryFlags(self.raw.is_contiguous(), turned.is_contiguous())
 
@@ -149,6 +149,8 @@ class DeviceBuffer:
         """Return a view with the axes in the given order, by default reversed."""
         given = axes[0] if len(axes) == 1 and not hasattr(axes[0], "__index__") else axes or None
         order = range(self.ndim)[::-1] if given is None else [int(a) % self.ndim for a in given]
+        if not self.ndim:
+            return self
         flips = tuple(new for new, old in enumerate(order) if old in self.flips)
         return type(self)(self.raw.permute(tuple(order)), self.dtype, flips)
 

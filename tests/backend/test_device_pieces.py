@@ -70,6 +70,10 @@ def test_every_ufunc(device, ufunc):
             b = b[(b >= 0) & (b < 8)]
         if ufunc is np.reciprocal or ("power" in ufunc.__name__ and a.dtype.kind == "c"):
             a = a[(a != 0) & (a == a)]
+        if "m" in a.dtype.kind + b.dtype.kind:  # NumPy 2.5 refuses an overflow
+            a, b = (x[(x > -1000) & (x < 1000)] if x.dtype.kind == "i" else x for x in (a, b))
+        if ufunc is np.divide and a.dtype.kind == "c":  # torch's versions differ there
+            b = b[b != 0]
         if ufunc is np.spacing:  # NumPy's own differs between builds there
             a = a[a != 0]
         served += same(device, ufunc, *(a[:, None], b)[: ufunc.nin], ulps=16)

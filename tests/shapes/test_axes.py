@@ -53,7 +53,7 @@ def test_bad_axes_raise_as_in_numpy():
         lambda xp, x: xp.broadcast_to(x, (3,)),
         lambda xp, x: xp.broadcast_arrays(x, x.T),
     ]:
-        check(call, "first", ramp(2, 3))
+        check(call, "first", ramp(2, 3), raises=ValueError)
 
 
 def test_shape_ndim_and_size_are_global():

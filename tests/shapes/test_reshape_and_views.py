@@ -17,7 +17,8 @@ def test_reshape_and_ravel_in_every_order(way):
     check(lambda xp, x: (x.reshape(3, 0, 2), x.ravel()), way, ramp(0, 3))
     check(lambda xp, x: x.reshape(()).reshape(1, 1, 1), way, ramp(1, 1))
     for shape in [(4, 4), (-1, -1), (-1, 0), (2.5, 6)]:
-        check(lambda xp, x, shape=shape: xp.reshape(x, shape), way, ramp(5, 3))
+        error = TypeError if 2.5 in shape else ValueError
+        check(lambda xp, x, shape=shape: xp.reshape(x, shape), way, ramp(5, 3), raises=error)
     check(lambda xp, x: x.copy().transpose(1, 2, 0).ravel("K"), way, ramp(4, 3, 2))
 
 

@@ -7,9 +7,12 @@ import dndarray as dnd
 def test_flips_and_quarter_turns(way):
     for shape in [(5, 4), (2, 1, 3), (0, 2), (7,), ()]:
         check(lambda xp, x: (xp.flip(x), xp.flip(x, ())), way, ramp(*shape))
-        check(lambda xp, x: (xp.flipud(x), xp.flip(x, -1)), way, ramp(*shape, dtype=np.uint16))
-        check(lambda xp, x: xp.fliplr(x), way, ramp(*shape))
-        check(lambda xp, x: [xp.rot90(x, k, (-1, 0)) for k in range(-1, 3)], way, ramp(*shape))
+        data = ramp(*shape, dtype=np.uint16)
+        no_rows, no_columns = (None if len(shape) > n else ValueError for n in (0, 1))
+        check(lambda xp, x: (xp.flipud(x), xp.flip(x, -1)), way, data, raises=no_rows)
+        check(lambda xp, x: xp.fliplr(x), way, data, raises=no_columns)
+        for k in range(-1, 3):
+            check(lambda xp, x, k=k: xp.rot90(x, k, (-1, 0)), way, data, raises=no_columns)
 
 
 def test_roll(way):
@@ -18,7 +21,9 @@ def test_roll(way):
         check(lambda xp, x, s=shift, a=axis: xp.roll(x, s, a), way, ramp(5, 4))
     for shape in [(0, 3), (1,), ()]:
         check(lambda xp, x: xp.roll(x, 2), way, ramp(*shape))
-        check(lambda xp, x: xp.roll(x, 2, 0), way, ramp(*shape))
+        check(
+            lambda xp, x: xp.roll(x, 2, 0), way, ramp(*shape), raises=None if shape else ValueError
+        )
 
 
 def test_a_rolled_array_lies_like_its_source_and_is_its_own(way):
@@ -43,8 +48,8 @@ def test_diagonals(way):
         check(lambda xp, x, k=k: xp.diag(x, k), way, ramp(5, dtype=np.uint32))
         check(lambda xp, x, k=k: (x.diagonal(k, 2, 0), x.diagonal(k)), way, ramp(4, 3, 5))
     check(lambda xp, x: (xp.diagflat(x, -1), xp.diag(x[1]), xp.diag(x[0, :0])), way, ramp(2, 3))
-    check(lambda xp, x: xp.diag(x), way, ramp(2, 2, 2))
-    check(lambda xp, x: xp.diagonal(x, 0, 1, -1), way, ramp(2, 2))
+    check(lambda xp, x: xp.diag(x), way, ramp(2, 2, 2), raises=ValueError)
+    check(lambda xp, x: xp.diagonal(x, 0, 1, -1), way, ramp(2, 2), raises=ValueError)
 
 
 def test_the_diagonal_of_a_split_matrix_is_a_view():

@@ -47,6 +47,12 @@ def converted(bits: torch.Tensor, source: np.dtype, target: np.dtype) -> torch.T
     return bits.to(wanted)
 
 
+def general(dtype: Any) -> Any:
+    """Return the class of a dtype, which is how ufuncs take one: without a date's unit."""
+    is_class = dtype is None or (isinstance(dtype, type) and issubclass(dtype, np.dtype))
+    return dtype if is_class else type(np.dtype(dtype))
+
+
 def values_as(piece: Any, dtype: Any) -> torch.Tensor:
     """Return the stored bits of a piece as ``dtype``, to read."""
     return converted(piece.values, piece.dtype, np.dtype(dtype))

@@ -92,6 +92,7 @@ KERNELS: dict[str, Callable[..., Any]] = {
     "positive": torch.clone,
     "absolute": torch.abs,
     "sign": torch.sign,
+    "sign to f": lambda a: a.sign().double().masked_fill(a == NAT, np.nan),  # since NumPy 2.5
     "isnat": lambda a: a == NAT,
     "isnan": lambda a: a == NAT,
     "isfinite": lambda a: a != NAT,

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..primitives import on_device
 from .piece import counting, delivered, first_piece, piece_of, uploaded
+from .casts import general
 
 _BLOCK = 1024
 _EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin)
@@ -26,8 +27,8 @@ def is_associative(ufunc: np.ufunc) -> bool:
 def _typed(ufunc: np.ufunc, piece: Any, dtype: Any, out: Any) -> Any:
     """Return the piece in the dtype that NumPy folds it in."""
     dtype = out.dtype if dtype is None and out is not None else dtype
-    general = None if dtype is None else type(np.dtype(dtype))
-    return piece.astype(ufunc.reduce(np.ones(1, piece.dtype), dtype=general).dtype, copy=False)
+    probe = ufunc.reduce(np.ones(1, piece.dtype), dtype=general(dtype))
+    return piece.astype(probe.dtype, copy=False)
 
 
 def _by_torch(ufunc: np.ufunc, piece: Any, axes: tuple[int, ...]) -> Tensor | None:

@@ -15,7 +15,7 @@ from communication.dtypes import NUMPY_DTYPES, TORCH_DTYPES, stored_as
 from ..interface import download
 from ..primitives import KERNELS, on_device
 from . import dates, floats, integers
-from .casts import converted, values_as
+from .casts import converted, general, values_as
 from .piece import DevicePiece, delivered, first_piece, uploaded
 
 _WEAK = (int, float, complex)
@@ -76,7 +76,11 @@ def _loop(ufunc: np.ufunc, given: tuple, signature: Any, casting: Any) -> _Loop:
     elif name in _LOGICAL:
         kernel, working = _LOGICAL[name], (np.dtype(bool),) * ufunc.nin
     elif "m" in kinds.lower():
-        kernel = dates.KERNELS.get(f"{name} {kinds}") or dates.KERNELS[name]
+        kernel = (
+            dates.KERNELS.get(f"{name} {kinds}")
+            or dates.KERNELS.get(f"{name} to {outputs[0].kind}")
+            or dates.KERNELS[name]
+        )
     elif kinds in ("iu", "ui"):
         kernel = _across_signs(name, kinds)
     else:
@@ -165,7 +169,7 @@ def _call(
     if ufunc.__name__ == "clip":  # the ufunc behind NumPy's function
         return delivered(np.clip(*inputs), outs[0], where)
     if dtype is not None:
-        signature = (None,) * ufunc.nin + (type(np.dtype(dtype)),) * ufunc.nout
+        signature = (None,) * ufunc.nin + (general(dtype),) * ufunc.nout
     like = first_piece(*inputs, *outs, where)
     given = (*map(_kind_of, inputs), *(None if each is None else each.dtype for each in outs))
     loop = _loop(ufunc, given, signature, casting)

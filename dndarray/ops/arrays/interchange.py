@@ -35,10 +35,11 @@ def from_dlpack(
     if not hasattr(x, "__dlpack__"):
         raise AttributeError(f"{type(x).__name__!r} object has no attribute '__dlpack__'")
     is_host = x.__dlpack_device__()[0] == _DLPACK_CPU
-    data: Any = np.from_dlpack(x) if is_host else torch.from_dlpack(x)
+    is_tensor = isinstance(x, torch.Tensor)  # old versions would export it as read-only
+    data: Any = x if is_tensor else np.from_dlpack(x) if is_host else torch.from_dlpack(x)
     if copy is None:
-        stays = device is None or device_name(device) == ("cpu" if is_host else str(data.device))
-        copy = not stays or (is_host and min(data.strides, default=0) < 0)
+        stays = device is None or device_name(device) == str(data.device)
+        copy = not stays or min(getattr(data, "strides", ()), default=0) < 0
     placing.setdefault("split", None)
     return array(data, copy=copy, device=device, **placing)
 
