@@ -1,35 +1,112 @@
-"""The scan pattern: each rank scans its piece, and passes on one slice of totals."""
+"""The scan pattern: each rank scans its piece, and passes on one slice of totals.
 
+That regroups the arithmetic. Where this could leave the range of the dtype, or where the ufunc does
+not allow it, the ranks take turns instead.
+"""
+
+from contextlib import AbstractContextManager, nullcontext
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from communication.buffers import dense_copy
 
-from ..backend import kernels
+from ..backend import Piece, kernels
 from ..distarray.array import DNDarray
-from ..distarray.gates import home_of, read_piece
-from ..distarray.pieces import allocate, checked_dtype
+from ..distarray.gates import backend_of, home_of, order_of, read_piece, writing
+from ..distarray.pieces import allocate, build, checked_dtype
+from ..distarray.slicing import slab
 from ..movement.driver import combine_in_group
+from ..movement.remap import aligned, moved
 from .reduce import neutral
+
+
+def agreed(x: DNDarray) -> AbstractContextManager[None]:
+    """Return a block whose errors all ranks raise. It is free if all compute the same."""
+    return nullcontext() if x.layout.is_everywhere else x.comm.together()
+
+
+def _from(piece: Piece, axis: int, start: int) -> Piece:
+    return piece[(*[slice(None)] * axis, slice(start, None))]
+
+
+def scan_in_turns(
+    ufunc: np.ufunc, x: DNDarray, axis: int, dtype: np.dtype, initial: Any = None
+) -> DNDarray:
+    """Return the running results; each piece starts from the last slice of the one before."""
+    result, row = allocate(x.layout, dtype, x, order_of(x)), x.layout.reduced([axis], keepdims=True)
+    own, backend = read_piece(x), backend_of(x)
+    carry = [] if initial is None else [backend.full(row.lshape(x.comm.rank), initial, dtype)]
+    for start, _ in pairwise(sorted(set(x.layout.cuts[axis]))):
+        if start:
+            carry = [read_piece(aligned(slab(result, axis, start - 1, start), row))]
+        with agreed(x), writing(result) as piece:
+            if home_of(x).holds and x.lslices[axis].start == start:
+                values = np.concatenate([*carry, kernels.cast(own, dtype)], axis)
+                running = backend.empty(values.shape, dtype)
+                kernels.accumulate(values, ufunc, axis, running)
+                piece[...] = _from(running, axis, len(carry))
+    return result
+
+
+def reduce_in_turns(
+    ufunc: np.ufunc, x: DNDarray, axis: int, dtype: np.dtype, keepdims: bool, initial: Any
+) -> DNDarray:
+    """Return the last running result along an axis that is not empty."""
+    last = slab(scan_in_turns(ufunc, x, axis, dtype, initial), axis, -1, None)
+    piece = read_piece(moved(last, x.layout.reduced([axis], keepdims=True)))
+    layout = x.layout.reduced([axis], keepdims)
+    return build(layout, dtype, x, lambda: piece.reshape(layout.lshape(x.comm.rank)))
+
+
+def are_moderate(factors: Piece, count: int) -> bool:
+    """Return whether any ``count`` of the factors have a product in range; zero and NaN have."""
+    bound, sizes = 2.0 ** ((-np.finfo(factors.dtype).minexp - 1) / count), abs(factors)
+    is_odd = (sizes > bound) | ((sizes < 1 / bound) & (sizes != 0))
+    if factors.dtype.kind == "c":  # the sign of a part that is zero depends on the grouping
+        is_odd |= (factors.real == 0) | (factors.imag == 0)
+    return not is_odd.any()
+
+
+def _may_regroup(ufunc: np.ufunc, own: Piece, running: Piece, totals: Piece, parts: int) -> bool:
+    """Return whether a piece's scan is in range, and stays so beside others that pass this test."""
+    if ufunc is np.multiply:
+        # A zero or NaN in the totals is the data's own only if no factor is extreme.
+        is_plain = bool((abs(totals) > 0).all())
+        return are_moderate(running, parts) and (
+            is_plain or are_moderate(kernels.cast(own, running.dtype), parts)
+        )
+    limits = np.finfo(totals.dtype)
+    # So little is rounded away when it is added to the largest number.
+    is_small = abs(totals) <= limits.max * limits.eps / 4 / parts
+    if is_small.all():
+        return True
+    return bool((is_small | np.isnan(totals)).all() and not np.isinf(running).any())
 
 
 def scan(ufunc: np.ufunc, x: DNDarray, axis: int, dtype: Any = None) -> DNDarray:
     """Return ``ufunc.accumulate`` for a reorderable ufunc, laid out like ``x``."""
-    dtype = ufunc.accumulate(np.ones(1, x.dtype), dtype=dtype and checked_dtype(dtype)).dtype
-    layout, home = x.layout, home_of(x)
-    result = allocate(layout, dtype, x)
-    piece = read_piece(result)
-    if home.holds:
-        kernels.accumulate(read_piece(x), ufunc, axis, piece)
-    if layout.parts(axis) == 1:
-        return result
-    if home.holds:
-        totals = dense_copy(piece[(slice(None),) * axis + (slice(-1, None),)])
-    else:
-        totals = read_piece(allocate(layout.reduced([axis], keepdims=True), dtype, x))
-        kernels.fill(totals, neutral(ufunc, dtype))
+    dtype = ufunc.accumulate(np.zeros(1, x.dtype), dtype=dtype and checked_dtype(dtype)).dtype
+    layout, home, own, parts = x.layout, home_of(x), read_piece(x), x.layout.parts(axis)
+    result = allocate(layout, dtype, x, order_of(x))
+    is_delicate = parts > 1 and dtype.kind in "fc" and ufunc in (np.add, np.multiply)
+    with writing(result) as piece, np.errstate(all="ignore" if is_delicate else None):
+        if home.holds:
+            kernels.accumulate(own, ufunc, axis, piece)
+        if parts == 1:
+            return result
+        if home.holds:
+            totals = dense_copy(_from(piece, axis, -1))
+        else:  # only a negative zero leaves the sign of every zero alone
+            nothing = -dtype.type() if is_delicate and ufunc is np.add else neutral(ufunc, dtype)
+            shape = layout.reduced([axis], keepdims=True).lshape(x.comm.rank)
+            totals = home.backend.full(shape, nothing, dtype)
+        is_safe = not (is_delicate and home.holds) or _may_regroup(ufunc, own, piece, totals, parts)
+    if is_delicate and not x.comm._agree("scan", is_safe, always=True):
+        return scan_in_turns(ufunc, x, axis, dtype)
     combine_in_group(totals, layout, layout.orders[axis], ufunc, x.comm, exclusive=True)
-    if home.holds and home.box[axis].start:
-        ufunc(totals, piece, out=piece)
+    with writing(result) as piece:
+        if home.holds and home.box[axis].start:
+            ufunc(totals, piece, out=piece)
     return result

@@ -87,7 +87,7 @@ def test_variance_is_accurate_far_from_zero(way):
 
 
 def test_variance_in_blocks(way, monkeypatch):
-    monkeypatch.setattr(moments, "_BLOCK_BYTES", 200)
+    monkeypatch.setattr(moments, "block_bytes", lambda piece: 200)
     data = np.sort(np.random.default_rng(1).random((600, 3)), axis=0)
     data[:200, 0] = np.nan
     for axis in None, 0, 1:

@@ -13,6 +13,7 @@ _FROM_NUMPY = """
     half single double csingle cdouble generic number integer signedinteger unsignedinteger inexact
     floating complexfloating dtype isdtype issubdtype promote_types errstate geterr seterr
     e euler_gamma inf nan newaxis pi True_ False_ exceptions s_ index_exp ndindex dtypes typing
+    datetime64 timedelta64 datetime_data
     binary_repr base_repr format_float_positional format_float_scientific
 """.split()  # noqa: SIM905
 globals().update({name: getattr(np, name) for name in _FROM_NUMPY})

@@ -4,38 +4,42 @@ from typing import Any
 
 import numpy as np
 
-from ...backend import device_name, kernels
-from ...distarray.adopt import WEAK_SCALARS
+from ...backend import device_name
+from ...distarray.adopt import WEAK_SCALARS, host_array, shared
 from ...distarray.aliasing import Order
 from ...distarray.array import DNDarray
-from ...distarray.gates import order_of, read_piece
+from ...distarray.gates import order_of, writing
 from ...distarray.home import home_at
 from ...distarray.operation import operation
 from ...distarray.pieces import allocate, checked_dtype
 from ...distarray.placing import DEFAULT, Split, checked_order, checked_shape, new_home
 from ...layout.layout import Layout, Shape
-from ...patterns.operands import as_array
+from ...patterns.operands import as_array, holds_arrays
 from .inspection import isfortran
+from .like import takes_like
 
 __all__ = ["empty", "empty_like", "full", "full_like", "ones", "ones_like", "zeros", "zeros_like"]
 
 
 def _filled(x: DNDarray, value: Any) -> DNDarray:
     if type(value) in WEAK_SCALARS:
-        kernels.fill(read_piece(x), np.full((), value, x.dtype))
-    else:
-        x[...] = as_array(value, x)
+        with writing(x) as piece:
+            piece[...] = np.full((), value, x.dtype)
+    else:  # text and Python's dates have a meaning only beside a dtype
+        is_date = x.dtype.kind in "mM" and not holds_arrays(value) and type(value) is not DNDarray
+        x[...] = as_array(host_array(value, x.dtype) if is_date else value, x)
     return x
 
 
 @operation
 def fill(x: DNDarray, value: Any) -> None:
     """Set every element to a scalar. Local."""
-    if as_array(value).ndim:
+    if np.ndim(value):
         raise ValueError("setting an array element with a sequence.")
     x[...] = value
 
 
+@takes_like
 @operation
 def empty(
     shape: Any,
@@ -52,6 +56,30 @@ def empty(
 
 
 @operation
+def new_array(
+    shape: Any,
+    dtype: Any = float,
+    buffer: Any = None,
+    offset: int = 0,
+    strides: Any = None,
+    order: Any = None,
+    *,
+    split: Split = DEFAULT,
+    device: Any = None,
+    comm: Any = None,
+) -> DNDarray:
+    """Serve ``ndarray(...)``: an uninitialised array, or views of a buffer that every rank has."""
+    if buffer is None and strides is None:
+        return empty(shape, dtype, order, split=split, device=device, comm=comm)
+    if isinstance(buffer, DNDarray):
+        raise TypeError("a DNDarray is no buffer; use its view() and reshape()")
+    home = new_home(shape, split, device, comm)
+    whole = np.ndarray(home.layout.shape, checked_dtype(dtype), buffer, offset, strides, order)
+    return shared(host_array(whole)[(*home.box, ...)], home)
+
+
+@takes_like
+@operation
 def zeros(
     shape: Any,
     dtype: Any = None,
@@ -65,6 +93,7 @@ def zeros(
     return _filled(empty(shape, dtype, order, split=split, device=device, comm=comm), 0)
 
 
+@takes_like
 @operation
 def ones(
     shape: Any,
@@ -79,6 +108,7 @@ def ones(
     return _filled(empty(shape, dtype, order, split=split, device=device, comm=comm), 1)
 
 
+@takes_like
 @operation
 def full(
     shape: Any,

@@ -1,19 +1,18 @@
 """Arrays from existing data."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 
 from communication import Communicator
-from communication.buffers import Buffer, is_dense
+from communication.buffers import is_dense
 from communication.calls import user_line
 
-from ...backend import device_name, kernels
+from ...backend import Piece, device_name, kernels
 from ...distarray.adopt import copied, device_of, local_data, shared
-from ...distarray.aliasing import Order
+from ...distarray.aliasing import Order, memory_order
 from ...distarray.array import DNDarray
 from ...distarray.gates import order_of, read_piece
 from ...distarray.home import Home, home_at
@@ -31,7 +30,9 @@ from ...layout.cuts import cuts_of
 from ...layout.layout import Shape, split_layout
 from ...movement.remap import moved
 from ...patterns.operands import as_array, holds_arrays
+from ...patterns.scan import agreed
 from .filled import order_like
+from .like import takes_like
 
 __all__ = [
     "array",
@@ -74,8 +75,10 @@ def astype(
 ) -> DNDarray:
     """Return the array with another dtype, laid out like ``x``. Local."""
     x, dtype = as_array(x), checked_dtype(dtype)
+    if dtype.kind in "mM":  # a dtype without a unit takes that of the array
+        dtype = np.empty(0, x.dtype).astype(dtype).dtype
     if casting == "same_value":
-        with nullcontext() if x.layout.is_everywhere else x.comm.together():
+        with agreed(x):
             read_piece(x).astype(dtype, casting=casting)
     elif casting != "unsafe":
         np.empty(0, x.dtype).astype(dtype, casting=casting)  # raises NumPy's error
@@ -104,9 +107,10 @@ def _placed(x: DNDarray, split: Split, comm: Any) -> DNDarray:
             raise ValueError("a split array cannot change its communicator; resplit(None) it first")
         home = new_home(x.shape, None if split is DEFAULT else split, x.device, comm)
         return copied(read_piece(x)[(*home.box, ...)], home, order_of(x))
-    if split is DEFAULT or (axis := checked_split(split, x.ndim)) == x.split:
+    if split is DEFAULT:
         return x
-    return moved(x, split_layout(x.shape, axis, x.comm.size))
+    layout = new_home(x.shape, split, x.device, x.comm).layout
+    return x if layout.split == x.split else moved(x, layout)
 
 
 def _check_fit(shapes: Sequence[Shape], dtypes: Sequence[np.dtype], axis: int) -> None:
@@ -124,7 +128,7 @@ def _check_fit(shapes: Sequence[Shape], dtypes: Sequence[np.dtype], axis: int) -
         )
 
 
-def _joined_home(piece: Buffer, is_split: int, device: Any, comm: Communicator) -> Home:
+def _joined_home(piece: Piece, is_split: int, device: Any, comm: Communicator) -> Home:
     """Return the home of the array of the ranks' own pieces, if they fit together."""
     shapes, dtypes = zip(*comm.allgather((tuple(piece.shape), piece.dtype)), strict=True)
     axis = checked_split(is_split, len(shapes[0]))
@@ -150,7 +154,7 @@ def _joined(
         return copied(piece, home, None if keeps_order else checked_order(order, piece.ndim))
 
 
-def _is_view_of(data: Buffer, value: Any) -> bool:
+def _is_view_of(data: Piece, value: Any) -> bool:
     """Return whether converting ``value`` to ``data`` took no copy."""
     if isinstance(value, torch.Tensor):
         return data.dtype == value.dtype
@@ -162,7 +166,7 @@ def _cut_out(
 ) -> DNDarray:
     split, device, comm = place
     # A numeric array may be a mapped file, of which only this rank's part should be converted.
-    is_numeric = type(value) in (np.ndarray, np.memmap) and value.dtype.kind in "biufc"
+    is_numeric = type(value) in (np.ndarray, np.memmap) and value.dtype.kind in "biufcmM"
     is_lazy = is_numeric and copy is not False
     data = _with_ndim(value if is_lazy else local_data(value, dtype), ndmin)
     home = new_home(data.shape, split, device_of(data) if device is None else device, comm)
@@ -173,11 +177,16 @@ def _cut_out(
         if not (fits and _is_view_of(data, value)):
             raise ValueError(_NEEDS_COPY)
         return shared(piece, home)
-    if order in (None, "K", "A"):
-        order = "F" if is_f and not is_c else "C"
-    return copied(local_data(piece, dtype), home, checked_order(order, data.ndim))
+    if order in (None, "K", "k"):
+        kept = memory_order(data.shape, tuple(map(abs, data.strides)))
+    else:
+        kept = checked_order(
+            ("F" if is_f and not is_c else "C") if order == "A" else order, data.ndim
+        )
+    return copied(local_data(piece, dtype), home, kept)
 
 
+@takes_like
 @operation
 @arguments_differ
 def array(
@@ -220,6 +229,7 @@ def array(
     return result
 
 
+@takes_like
 @operation
 @arguments_differ
 def asarray(
@@ -241,12 +251,14 @@ def asarray(
 asanyarray = asarray
 
 
+@takes_like
 @operation
 def ascontiguousarray(a: Any, dtype: Any = None, **placing: Any) -> DNDarray:
     """Return an array of one axis or more whose pieces are in C order."""
     return array(a, dtype, copy=None, order="C", ndmin=1, **placing)
 
 
+@takes_like
 @operation
 def asfortranarray(a: Any, dtype: Any = None, **placing: Any) -> DNDarray:
     """Return an array of one axis or more whose pieces are in Fortran order."""

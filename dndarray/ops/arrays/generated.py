@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 
 from ...distarray.array import DNDarray
-from ...distarray.gates import writing
+from ...distarray.gates import home_of, writing
 from ...distarray.operation import operation
 from ...patterns.elementwise import map_elements
 from .filled import empty, ones
-from .ranges import arange
+from .like import takes_like
+from .ranges import arange, own_indices
 
 __all__ = ["bartlett", "blackman", "fromfunction", "hamming", "hanning", "kaiser"]
 
 _PLACING = ("split", "device", "comm")
 
 
+@takes_like
 def fromfunction(
     function: Callable[..., Any], shape: Any, *, dtype: Any = float, **kwargs: Any
 ) -> Any:
@@ -25,11 +27,10 @@ def fromfunction(
     ``split``, ``device`` and ``comm`` place those arrays; other keywords go to the function.
     """
     placing = {name: kwargs.pop(name) for name in _PLACING if name in kwargs}
-    grids = [empty(shape, dtype, **placing) for _ in shape]
+    grids = [empty(shape, dtype, **placing) for _ in range(len(shape))]
     for axis, grid in enumerate(grids):
-        part = grid.lslices[axis]
         with writing(grid) as piece:
-            np.moveaxis(piece, axis, -1)[...] = np.arange(part.start, part.stop)
+            piece[...] = own_indices(home_of(grid), axis)
     return function(*grids, **kwargs)
 
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from ...backend import Backend, Piece, kernels
 from ...distarray.array import DNDarray
-from ...distarray.gates import writing
+from ...distarray.gates import backend_of, writing
 from ...distarray.home import Home
 from ...distarray.operation import operation
 from ...distarray.pieces import allocate, beside, build, checked_dtype
@@ -20,9 +21,11 @@ from ...movement.reshape import reshaped
 from ...patterns.elementwise import apply_ufunc, lined_up
 from ...patterns.operands import as_array, as_arrays, as_operands
 from ...patterns.reduce import reduce_ufunc
+from .calendar import date_progression, has_dates
 from .dtypes import result_type
 from .filled import zeros
 from .from_data import astype
+from .like import takes_like
 
 __all__ = ["arange", "eye", "geomspace", "identity", "linspace", "logspace"]
 
@@ -32,7 +35,7 @@ def _number(value: Any) -> Any:
     if isinstance(value, DNDarray | np.ndarray):
         if value.ndim:
             raise TypeError(f"arange takes scalars, but got an array of shape {value.shape}")
-        return value.dtype.type(value.item())
+        return np.asarray(value)[()]
     return value
 
 
@@ -50,28 +53,39 @@ def _length(start: Any, stop: Any, step: Any, dtype: np.dtype) -> int:
     return max(min(map(math.ceil, ratios)), 0)
 
 
-def _continued(head: np.ndarray, part: slice) -> np.ndarray:
+def own_indices(home: Home, axis: int) -> Piece:
+    """Return the indices of the piece along ``axis``, in a shape that broadcasts against it."""
+    shape = [home.lshape[axis] if other == axis else 1 for other in range(len(home.box))]
+    return home.backend.arange(home.box[axis].start, home.box[axis].stop).reshape(shape)
+
+
+def _continued(head: np.ndarray, part: slice, backend: Backend) -> Piece:
     """Return a part of the progression that begins with ``head``, in NumPy's arithmetic."""
+    first_values = backend.take_in(head[part].copy())
     if part.stop <= len(head):
-        return head[part].copy()
+        return first_values
     if head.dtype.kind == "c":
-        values = np.empty(part.stop - part.start, head.dtype)
-        values.real, values.imag = _continued(head.real, part), _continued(head.imag, part)
+        values = backend.empty((part.stop - part.start,), head.dtype)
+        values.real[...] = _continued(head.real, part, backend)
+        values.imag[...] = _continued(head.imag, part, backend)
         return values
     working = np.dtype(np.float32) if head.dtype == np.float16 else head.dtype
     counting = np.float64 if working == np.float64 else np.int64
-    values = np.arange(part.start, part.stop, dtype=counting).astype(working, copy=False)
+    values = kernels.cast(
+        np.arange(part.start, part.stop, dtype=counting, like=first_values), working
+    )
     with np.errstate(all="ignore"):
         first, second = head.astype(working)
         if second - first != 1:
             values *= second - first
         if first:
             values += first
-        values = values.astype(head.dtype, copy=False)
-    values[: len(head[part])] = head[part]
+        values = kernels.cast(values, head.dtype)
+    values[: len(first_values)] = first_values
     return values
 
 
+@takes_like
 @operation
 def arange(
     start: Any = None,
@@ -94,6 +108,16 @@ def arange(
         start, stop = None, start
     if stop is None:
         raise TypeError("arange() requires stop to be specified.")
+    if has_dates(dtype, start, stop, step):
+        counts, dtype = date_progression(*map(_number, (start, stop, step)), dtype)
+        home = new_home(len(counts), split, device, comm)
+        own = counts[home.box[0]]
+        return build(
+            home.layout,
+            dtype,
+            home,
+            lambda: home.backend.arange(own.start, own.stop, own.step).view(dtype),
+        )
     bounds = 0 if start is None else start, stop, 1 if step is None else step
     start, stop, step = map(_number, bounds)
     if dtype is None:
@@ -108,7 +132,7 @@ def arange(
     for i in range(len(head)):
         head[i] = start + step if i else start
     home = new_home(length, split, device, comm)
-    return build(home.layout, dtype, home, lambda: _continued(head, home.box[0]))
+    return build(home.layout, dtype, home, lambda: _continued(head, home.box[0], home.backend))
 
 
 def _with_axis(value: Any, axis: int, ndim: int) -> Any:
@@ -168,8 +192,8 @@ def linspace(
         for x in (*ends, step if has_step else span)
     )
 
-    def samples() -> np.ndarray:
-        values = _continued(np.arange(2, dtype=working), home.box[axis])
+    def samples() -> Piece:
+        values = _continued(np.arange(2, dtype=working), home.box[axis], home.backend)
         values = values.reshape([-1 if a == axis else 1 for a in range(ndim)])
         if intervals > 0 and not has_step:  # the step has underflowed, so scale afterwards
             values /= intervals
@@ -237,6 +261,7 @@ def geomspace(
     return result if dtype is None else astype(result, dtype, copy=False)
 
 
+@takes_like
 @operation
 def eye(
     N: int,
@@ -254,10 +279,13 @@ def eye(
     rows, columns = result.lslices
     offset = operator.index(k) + rows.start - columns.start
     with writing(result) as piece:
-        np.fill_diagonal(piece[max(-offset, 0) :, max(offset, 0) :], 1)
+        block = piece[max(-offset, 0) :, max(offset, 0) :]
+        along = backend_of(result).arange(0, min(block.shape))
+        block[along, along] = 1
     return result
 
 
+@takes_like
 @operation
 def identity(n: int, dtype: Any = None, **placing: Any) -> DNDarray:
     """Return the identity matrix, placed as by :func:`eye`."""

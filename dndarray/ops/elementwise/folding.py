@@ -4,27 +4,22 @@ Ufuncs such as ``add`` fold all pieces at once. For those such as ``subtract``, 
 matters, the ranks along the axis take turns.
 """
 
-from contextlib import AbstractContextManager, nullcontext
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from ...backend import Piece
 from ...distarray.array import DNDarray
-from ...distarray.gates import home_of, read_piece, writing
-from ...distarray.pieces import allocate, build, checked_dtype, wrap
-from ...distarray.slicing import slab
+from ...distarray.gates import read_piece
+from ...distarray.pieces import beside, build, checked_dtype
 from ...movement.broadcasting import broadcast_view
-from ...movement.driver import combine_in_group
-from ...movement.remap import aligned, deliver, moved, replicated, resolved, whole_along
+from ...movement.remap import aligned, deliver, replicated, resolved, whole_along
 from ...patterns.operands import as_array, as_arrays
+from ...patterns.ordering import miniature, ordered_as
+from ...patterns.product import product
 from ...patterns.reduce import NO_VALUE, is_reorderable, reduce_ufunc, reduced_axes
-from ...patterns.scan import scan
-
-
-def agreed(x: DNDarray) -> AbstractContextManager[None]:
-    """Return a block whose errors all ranks raise. It is free if all compute the same."""
-    return nullcontext() if x.layout.is_everywhere else x.comm.together()
+from ...patterns.scan import agreed, reduce_in_turns, scan, scan_in_turns
+from ...patterns.summaries import Summary, reduce_pieces
 
 
 def _folds_apart(ufunc: np.ufunc) -> bool:
@@ -45,37 +40,6 @@ def _working_dtype(ufunc: np.ufunc, x: DNDarray, dtype: Any, out: Any) -> np.dty
     return np.result_type(x.dtype, out.dtype)
 
 
-def _in_turns(
-    ufunc: np.ufunc, x: DNDarray, axis: int, dtype: np.dtype, initial: Any = None
-) -> DNDarray:
-    """Return the running results; each piece starts from the last slice of the one before."""
-    result, row = allocate(x.layout, dtype, x), x.layout.reduced([axis], keepdims=True)
-    carry = [] if initial is None else [np.full(row.lshape(x.comm.rank), initial, dtype)]
-    for start, _ in pairwise(sorted(set(x.layout.cuts[axis]))):
-        if start:
-            carry = [read_piece(aligned(slab(result, axis, start - 1, start), row))]
-        with agreed(x):
-            if home_of(x).holds and x.lslices[axis].start == start:
-                values = np.concatenate(
-                    [*carry, read_piece(x)], axis, dtype=dtype, casting="unsafe"
-                )
-                running = ufunc.accumulate(values, axis, dtype)
-                with writing(result) as piece:
-                    piece[...] = running[(slice(None),) * axis + (slice(len(carry), None),)]
-    return result
-
-
-def _reduced_in_turns(
-    ufunc: np.ufunc, x: DNDarray, axis: int, dtype: np.dtype, keepdims: bool, initial: Any
-) -> DNDarray:
-    initial = ufunc.identity if initial is NO_VALUE else initial
-    running = _in_turns(ufunc, x, axis, dtype, initial)
-    last = slab(running, axis, x.shape[axis] - 1, x.shape[axis])
-    piece = read_piece(moved(last, x.layout.reduced([axis], keepdims=True)))
-    layout = x.layout.reduced([axis], keepdims)
-    return build(layout, dtype, x, lambda: piece.reshape(layout.lshape(x.comm.rank)))
-
-
 def reduce(
     ufunc: np.ufunc,
     array: Any,
@@ -87,10 +51,12 @@ def reduce(
     where: Any = True,
 ) -> DNDarray:
     """Fold ``axis`` away. If it is split, that is one Allreduce, or a turn for each rank."""
+    if ufunc is np.multiply:
+        return product(array, axis, dtype, out, keepdims, initial, where)
     if _folds_apart(ufunc):
         return reduce_ufunc(ufunc, array, axis, dtype, out, keepdims, initial, where)
     x, mask = as_arrays(array, where)
-    initial = initial.item() if isinstance(initial, DNDarray) else initial
+    initial = initial.numpy()[()] if isinstance(initial, DNDarray) else initial
     options = {
         "dtype": _working_dtype(ufunc, x, dtype, out),
         "keepdims": keepdims,
@@ -107,14 +73,16 @@ def reduce(
     if x.size and any(x.layout.parts(a) > 1 for a in axes):
         if len(axes) > 1:
             raise ValueError(f"{ufunc.__name__} is not reorderable, so it folds one axis at most")
-        result = _reduced_in_turns(ufunc, x, axes[0], dtype, keepdims, initial)
+        initial = ufunc.identity if initial is NO_VALUE else initial
+        result = reduce_in_turns(ufunc, x, axes[0], dtype, keepdims, initial)
     else:
         layout = x.layout.reduced(axes, keepdims)
         with agreed(x):
             result = build(
                 layout, dtype, x, lambda: ufunc.reduce(read_piece(x), axes, where=where, **options)
             )
-    return deliver(resolved(result), out, "unsafe")
+    model = np.asarray(miniature(x).any(axes, keepdims=keepdims))
+    return deliver(ordered_as(resolved(result), model), out, "unsafe")
 
 
 def _one_axis(axis: Any, ndim: int) -> int:
@@ -128,70 +96,67 @@ def accumulate(
     """Return running results that lie like ``array``: one Exscan, or a turn for each rank."""
     x = as_array(array)
     dtype = ufunc.accumulate(_stand_in(x), axis, _working_dtype(ufunc, x, dtype, out)).dtype
-    fold = scan if _folds_apart(ufunc) else _in_turns
+    fold = scan if _folds_apart(ufunc) else scan_in_turns
     return deliver(fold(ufunc, x, _one_axis(axis, x.ndim), dtype), out, "unsafe")
 
 
-def _segment_terms(
-    ufunc: np.ufunc, x: DNDarray, starts: np.ndarray, axis: int, terms: np.ndarray
-) -> None:
-    """Write to ``terms`` the folds of the parts of the segments that this rank holds."""
-    part = x.lslices[axis]
-    before: tuple = (slice(None),) * axis
-    stops = np.maximum(np.append(starts[1:], x.shape[axis]), starts + 1)
-    bounds = np.stack([starts, stops], axis=1).clip(part.start, part.stop) - part.start
-    held = np.flatnonzero(bounds[:, 0] < bounds[:, 1])
-    # One more slice lets a segment stop at the end; the gaps between segments are dropped.
-    padded = np.concatenate([read_piece(x), read_piece(x)[(*before, slice(1))]], axis)
-    folds = ufunc.reduceat(padded, bounds[held].ravel(), axis, terms["fold"].dtype)
-    terms["fold"][(*before, held)] = folds[(*before, slice(None, None, 2))]
-    terms["is_held"][(*before, held)] = True
-
-
 def _segments_across_ranks(
-    ufunc: np.ufunc, x: DNDarray, starts: np.ndarray, axis: int, dtype: np.dtype
+    ufunc: np.ufunc, x: DNDarray, starts: Piece, axis: int, dtype: np.dtype
 ) -> DNDarray:
+    """Fold the parts of the segments that each rank holds, and then those of all ranks."""
     if not _folds_apart(ufunc):
         raise ValueError(
             f"{ufunc.__name__}.reduceat cannot fold a split 1-D array, since the order of the "
             "elements matters. Use resplit(None) first"
         )
-    layout = x.layout.reduced([axis], keepdims=True).with_cuts(axis, (0, len(starts)))
+    piece, part = read_piece(x), x.lslices[axis]
+    before: tuple = (slice(None),) * axis
+
+    def summarise() -> Summary:
+        stops = np.maximum(np.concatenate([starts[1:], np.array([x.shape[axis]])]), starts + 1)
+        bounds = np.stack([starts, stops], axis=1).clip(part.start, part.stop) - part.start
+        # One more slice lets a segment stop at the end; the gaps between segments are dropped.
+        padded = np.concatenate([piece, piece[(*before, slice(1))]], axis)
+        folds = ufunc.reduceat(padded, bounds.ravel(), axis, type(dtype))
+        folds = folds[(*before, None, slice(None, None, 2))]
+        is_held = (bounds[:, 0] < bounds[:, 1]).reshape(-1, *[1] * (x.ndim - axis - 1))
+        return folds, np.broadcast_to(is_held, folds.shape)
+
     # No filler would do for a missing part: even gcd(0, a) and hypot(0, a) drop the sign of a.
-    terms = np.zeros(layout.lshape(x.comm.rank), [("fold", dtype), ("is_held", bool)])
-    if home_of(x).holds:
-        _segment_terms(ufunc, x, starts, axis, terms)
+    def join(first: Summary, second: Summary) -> Summary:
+        (a, has_a), (b, has_b) = first, second
+        joined = np.where(has_a, a, b)
+        return ufunc(a, b, out=joined, where=has_a & has_b), has_a | has_b
 
-    def join_segments(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
-        joined = np.where(earlier["is_held"], earlier, later)
-        both = earlier["is_held"] & later["is_held"]
-        ufunc(earlier["fold"], later["fold"], out=joined["fold"], where=both)
-        return joined
-
-    combine_in_group(terms, layout, x.layout.orders[axis], join_segments, x.comm)
-    return wrap(terms["fold"].copy(), layout, x)
+    places = (*range(axis + 1), None, *range(axis + 1, x.ndim))
+    home = beside(x, x.layout.projected(places, (len(starts),) * len(places)))
+    nothing = np.zeros(1, dtype)[0], np.False_
+    return reduce_pieces(home, (axis,), False, summarise, nothing, join, lambda folds, _: folds)
 
 
 def reduceat(
     ufunc: np.ufunc, array: Any, indices: Any, axis: Any = 0, dtype: Any = None, out: Any = None
 ) -> DNDarray:
     """Fold the segments that begin at ``indices``, which are replicated, as that axis then is."""
-    x = as_array(array)
     is_array = isinstance(indices, DNDarray | np.ndarray)
-    starts = replicated(as_array(indices)) if is_array else np.asarray(indices, np.intp)
-    probe = np.zeros_like(starts, shape=(0,) * starts.ndim)
+    x, indices = as_arrays(array, indices if is_array else np.asarray(indices, np.intp))
+    probe = np.zeros((0,) * indices.ndim, indices.dtype)
     dtype = ufunc.reduceat(_stand_in(x), probe, axis, _working_dtype(ufunc, x, dtype, out)).dtype
-    axis = _one_axis(axis, x.ndim)
+    axis, starts = _one_axis(axis, x.ndim), replicated(indices).astype(np.intp)
     if len(outside := starts[(starts < 0) | (starts >= x.shape[axis])]):
         raise IndexError(
-            f"index {outside[0]} out-of-bounds in {ufunc.__name__}.reduceat [0, {x.shape[axis]})"
+            f"index {int(outside[0])} out-of-bounds in {ufunc.__name__}.reduceat "
+            f"[0, {x.shape[axis]})"
         )
-    starts = starts.astype(np.intp)
+    model = miniature(x)
     if not _folds_apart(ufunc) and (whole := whole_along(x, [axis])) is not None:
         x = whole
     if x.layout.parts(axis) > 1:
-        return deliver(_segments_across_ranks(ufunc, x, starts, axis, dtype), out, "unsafe")
-    layout = x.layout.resized(axis, len(starts))
-    with agreed(x):
-        result = build(layout, dtype, x, lambda: ufunc.reduceat(read_piece(x), starts, axis, dtype))
-    return deliver(result, out, "unsafe")
+        result = _segments_across_ranks(ufunc, x, starts, axis, dtype)
+    else:
+        layout, piece = x.layout.resized(axis, len(starts)), read_piece(x)
+        with agreed(x):
+            result = build(
+                layout, dtype, x, lambda: ufunc.reduceat(piece, starts, axis, type(dtype))
+            )
+    return deliver(ordered_as(result, model), out, "unsafe")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...backend import download
 from ...distarray.array import DNDarray
 from ...distarray.operation import operation, tracked
 from ...distarray.pieces import checked_dtype, wrap
@@ -13,7 +14,7 @@ from ...layout.broadcasting import common_layout
 from ...movement.remap import deliver
 from ...patterns.elementwise import lined_up, map_elements
 from ...patterns.operands import as_arrays
-from .folding import agreed
+from ...patterns.scan import agreed
 
 __all__ = ["i0", "isneginf", "isposinf", "sinc", "vectorize"]
 
@@ -46,7 +47,7 @@ def _first_dtypes(function: Callable[..., Any], arrays: Sequence[DNDarray]) -> l
     """Return the dtypes of the results for the first elements, which NumPy takes for all."""
     if not all(x.size for x in arrays):
         raise ValueError("cannot call `vectorize` on size 0 inputs unless `otypes` is set")
-    first = function(*(x.dtype.type(x.item(0)) for x in arrays))
+    first = function(*(x[(0,) * x.ndim].numpy()[()] for x in arrays))
     return [np.asarray(part).dtype for part in (first if isinstance(first, tuple) else (first,))]
 
 
@@ -54,7 +55,7 @@ def _map_scalars(function: Callable[..., Any], values: Sequence[Any], otypes: An
     arrays = as_arrays(*values)
     layout = common_layout(tuple(x.layout for x in arrays))
     dtypes = [checked_dtype(each) for each in otypes or _first_dtypes(function, arrays)]
-    parts = [lined_up(x, layout) for x in arrays]
+    parts = [download(lined_up(x, layout), "callback") for x in arrays]
     with agreed(next((x for x in arrays if not x.layout.is_everywhere), arrays[0])):
         pieces = np.vectorize(function, dtypes)(*parts)
     if len(dtypes) == 1:

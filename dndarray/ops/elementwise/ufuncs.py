@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...backend import formulas  # noqa: F401  (registers the device's kernels)
 from .ufunc import wrapped
 
 _UFUNCS = {
@@ -9,7 +10,6 @@ _UFUNCS = {
     for name, value in vars(np).items()
     if isinstance(value, np.ufunc) and value.signature is None and name in np.__all__
 }
-del _UFUNCS["isnat"]  # for dates, which arrays cannot hold
 globals().update(_UFUNCS)
 
 __all__ = sorted(_UFUNCS)

@@ -15,7 +15,7 @@ from ...layout.layout import Layout
 from ...patterns.elementwise import apply_ufunc, lined_up
 from ...patterns.operands import as_array, as_arrays, holds_arrays
 from ..arrays.filled import ones
-from ..arrays.ranges import arange
+from ..arrays.ranges import arange, own_indices
 from .nonzero import flatnonzero, nonzero
 
 __all__ = [
@@ -35,10 +35,7 @@ __all__ = [
 def positions_along(layout: Layout, axis: int, like: DNDarray) -> DNDarray:
     """Return 0, 1, 2, ... cut like ``axis`` of ``layout``, with length one on its other axes."""
     line = layout.projected([a if a == axis else None for a in range(layout.ndim)])
-    home = beside(like, line)
-    return wrap(
-        np.arange(home.box[axis].start, home.box[axis].stop).reshape(home.lshape), line, home
-    )
+    return wrap(own_indices(beside(like, line), axis), line, like)
 
 
 def placed_like(x: DNDarray) -> dict[str, Any]:
@@ -47,10 +44,12 @@ def placed_like(x: DNDarray) -> dict[str, Any]:
 
 
 def map_checked(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
-    """Map a NumPy function that may refuse some values; all ranks then raise. Runs on the host."""
+    """Map a NumPy function that may refuse some values; all ranks then raise."""
     arrays = [operand for operand in operands if type(operand) is DNDarray]
     layout = common_layout(tuple(x.layout for x in arrays))
     parts = [lined_up(x, layout) if type(x) is DNDarray else x for x in operands]
+    # NumPy raises its errors about the arguments.
+    function(*(np.zeros(min(x.size, 1), x.dtype) if type(x) is DNDarray else x for x in operands))
     with nullcontext() if layout.is_everywhere else arrays[0].comm.together():
         result = function(*parts)
     if isinstance(result, tuple):
@@ -114,7 +113,13 @@ def _diagonal_sides(
     side: np.ufunc, n: int, k: int, m: int | None, placing: dict
 ) -> tuple[DNDarray, ...]:
     rows = arange(n, **placing)[:, None]
-    return nonzero(apply_ufunc(side, rows, np.arange(n if m is None else m) - k))
+    return nonzero(
+        apply_ufunc(
+            side,
+            rows,
+            arange(-k, (n if m is None else m) - k, split=None, device=rows.device, comm=rows.comm),
+        )
+    )
 
 
 @operation

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ...backend import kernels
 from ...distarray.array import DNDarray
-from ...distarray.gates import read_piece
+from ...distarray.gates import backend_of
 from ...distarray.operation import operation
-from ...distarray.pieces import allocate
+from ...distarray.pieces import allocate, wrap
 from ...layout.layout import Layout
 from ...patterns.operands import as_array, as_arrays
 from ..arrays.ranges import arange
@@ -35,8 +34,8 @@ def _operands(arr: Any, obj: Any, axis: int | None) -> tuple[DNDarray, Any, int]
 
 def _mask_without(layout: Layout, axis: int, index: Any, like: DNDarray) -> DNDarray:
     """Return a mask for one axis, cut like it, that is false at ``index``."""
-    mask = allocate(layout.projected([axis]), np.dtype(bool), like)
-    kernels.fill(read_piece(mask), True)
+    line = layout.projected([axis])
+    mask = wrap(backend_of(like).full(line.lshape(like.comm.rank), True, bool), line, like)
     mask[index] = False
     return mask
 

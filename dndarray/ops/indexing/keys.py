@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...backend import Piece
 from ...distarray.adopt import from_host
 from ...distarray.array import DNDarray
-from ...distarray.gates import home_of, read_piece
-from ...distarray.pieces import borrowed, wrap
+from ...distarray.gates import read_piece
+from ...distarray.pieces import borrowed
 from ...distarray.slicing import ascending, basic_key, is_basic, select
 from ...distarray.views import transposed
 from ...layout.layout import Shape
@@ -122,14 +123,14 @@ def subscript(x: DNDarray, items: Sequence[Any]) -> Subscript:
     return Subscript(transposed(view, order), 0, arrays, origins, tuple(map(order.index, turned)))
 
 
-def _in_range(index: np.ndarray, length: int, axis: int) -> np.ndarray:
+def _in_range(index: Piece, length: int, axis: int) -> Piece:
     index = index.astype(np.int64, copy=False)
     # Seen as unsigned, a negative index is huge, so one pass clears the usual case.
     if not index.size or index.view(np.uint64).max() < length:
         return index
     if (is_bad := (index < -length) | (index >= length)).any():
         raise IndexError(
-            f"index {index[is_bad][0]} is out of bounds for axis {axis} with size {length}"
+            f"index {int(index[is_bad][0])} is out of bounds for axis {axis} with size {length}"
         )
     return np.where(index < 0, index + length, index)
 
@@ -142,8 +143,7 @@ def checked_indices(
     with nullcontext() if is_shared else indices[0].comm.together("indices"):
         pieces = list(map(_in_range, (read_piece(index) for index in indices), lengths, axes))
     return [
-        (wrap if home_of(index).on_torch else borrowed)(piece, index.layout, index)
-        for piece, index in zip(pieces, indices, strict=True)
+        borrowed(piece, index.layout, index) for piece, index in zip(pieces, indices, strict=True)
     ]
 
 

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from ...backend import Piece
+from ...backend.indices import coordinates_of
 from ...distarray.array import DNDarray
 from ...distarray.gates import home_of, read_piece
 from ...distarray.operation import operation
@@ -11,7 +13,6 @@ from ...distarray.pieces import build, wrap
 from ...layout.layout import Layout
 from ...movement.reshape import reshaped
 from ...movement.route import counted_layout
-from ...patterns.elementwise import apply_ufunc
 from ...patterns.operands import as_array
 
 __all__ = ["argwhere", "flatnonzero", "nonzero"]
@@ -33,9 +34,9 @@ def merged_layout(layout: Layout, axes: range) -> Layout:
     )
 
 
-def _flat_positions(a: DNDarray) -> tuple[np.ndarray, Layout]:
+def _flat_positions(a: DNDarray) -> tuple[Piece, Layout]:
     """Return this rank's share of the positions in C order, and the layout of all."""
-    flags = a if a.dtype == bool else apply_ufunc(np.not_equal, a, 0)
+    flags = a if a.dtype == bool else a.astype(bool)
     if not a.ndim or not has_whole_tail(a, range(a.ndim)):
         flags = reshaped(flags, (a.size,))
     positions = np.flatnonzero(read_piece(flags))
@@ -43,16 +44,6 @@ def _flat_positions(a: DNDarray) -> tuple[np.ndarray, Layout]:
         positions += start * (flags.size // len(flags))
     layout = merged_layout(flags.layout, range(flags.ndim))
     return positions, counted_layout(layout, 0, len(positions), a.comm)
-
-
-def coordinates_of(positions: Any, shape: tuple[int, ...]) -> list[Any]:
-    """Return the index along each axis of positions in C order, a piece or a whole array."""
-    coordinates = []
-    for length in shape[:0:-1]:
-        outer = positions // max(length, 1)  # far quicker than divmod or unravel_index
-        coordinates.append(positions - outer * length)
-        positions = outer
-    return [positions, *coordinates[::-1]]
 
 
 @operation

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from ...backend.indices import coordinates_of
 from ...distarray.array import DNDarray
 from ...distarray.gates import home_of, read_piece, writing
 from ...distarray.operation import operation
@@ -16,7 +17,7 @@ from ...patterns.operands import as_array
 from ..arrays.ranges import arange
 from .basic import value_for
 from .coordinates import placed_like, positions_along
-from .nonzero import coordinates_of, flatnonzero
+from .nonzero import flatnonzero
 from .subscript import as_values
 from .taking import along_axis_key, along_axis_operands, array_and_indices, take, within
 
@@ -26,8 +27,8 @@ __all__ = ["fill_diagonal", "place", "put", "put_along_axis", "putmask"]
 def _target(a: Any) -> DNDarray:
     if type(a) is not DNDarray:
         raise TypeError(f"the array to write to must be a DNDarray, but it is {type(a).__name__}")
-    a._check_writeable()
-    return a
+    with writing(a):  # raises if it is read-only
+        return a
 
 
 def _cycled(values: DNDarray, positions: DNDarray) -> DNDarray:
@@ -126,4 +127,4 @@ def fill_diagonal(a: DNDarray, val: Any, wrap: bool = False) -> None:
     if wrap and a.shape[0] > a.shape[1]:
         return put(a, arange(0, a.size, step, **placed_like(a)), val)
     # A diagonal is short beside its array, so every rank may know all of its positions.
-    return put(a, np.arange(min(a.shape)) * step, val)
+    return put(a, arange(min(a.shape), split=None, device=a.device, comm=a.comm) * step, val)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from ...backend.indices import coordinates_of
 from ...distarray.array import DNDarray
 from ...distarray.gates import read_piece
 from ...distarray.operation import operation
@@ -15,7 +16,6 @@ from ...movement.remap import aligned, deliver
 from ...patterns.operands import as_arrays, as_operands, holds_arrays
 from .coordinates import map_checked, positions_along
 from .keys import checked_indices
-from .nonzero import coordinates_of
 
 __all__ = ["choose", "compress", "extract", "take", "take_along_axis"]
 

@@ -1,17 +1,13 @@
 """Running a user's function on pieces or lines, so that its failure is every rank's."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.lib.array_utils import normalize_axis_index
 
-from communication.buffers import Buffer
-from communication.device_buffer import plain_tensor
-
-from ...distarray.adopt import host_array
+from ...backend import Piece, download
+from ...distarray.adopt import host_array, local_data
 from ...distarray.array import DNDarray
 from ...distarray.gates import home_of, read_piece
 from ...distarray.operation import operation
@@ -19,33 +15,28 @@ from ...distarray.pieces import wrap
 from ...layout.layout import Shape
 from ...movement.remap import resolved, whole_along
 from ...patterns.operands import as_array
+from ...patterns.scan import agreed
 from ..shapes.axes import expand_dims, moveaxis
 
 __all__ = ["apply_along_axis", "apply_over_axes"]
 
 
-def _together(x: DNDarray) -> AbstractContextManager:
-    return nullcontext() if x.layout.is_everywhere else x.comm.together("a user's function")
-
-
-def returned_array(result: Any, x: DNDarray) -> Buffer:
-    """Return what a function made of a piece of ``x``, on the host unless ``x`` is on a device."""
+def returned_array(result: Any) -> Piece:
+    """Return what a user's function gave as a piece, on the device where that lies."""
     if result is None or isinstance(result, DNDarray):
         kind = type(result).__name__
         raise TypeError(f"the function must return a NumPy array or a tensor, but it gave {kind}")
-    if isinstance(result, torch.Tensor) and home_of(x).on_torch:
-        return plain_tensor(result).to(x.device)
-    return host_array(result)
+    return local_data(result)
 
 
 def run_together(
-    compute: Callable[[], Buffer], x: DNDarray
-) -> tuple[Buffer | None, dict[int, tuple[Shape, np.dtype]]]:
+    compute: Callable[[], Piece], x: DNDarray
+) -> tuple[Piece | None, dict[int, tuple[Shape, np.dtype]]]:
     """Run ``compute`` where ``x`` has elements; return its result, and shape and dtype by rank.
 
     If ``x`` has no elements at all, every rank runs it.
     """
-    with _together(x):
+    with agreed(x):
         result = compute() if home_of(x).holds or not x.size else None
     kind = None if result is None else (tuple(result.shape), result.dtype)
     kinds = [kind] if x.layout.is_everywhere else x.comm.allgather(kind)
@@ -68,7 +59,8 @@ def apply_along_axis(
     if (whole := whole_along(x, [axis])) is None:
         return as_array(func1d(x.copy(), *args, **kwargs), x).copy()
     lines = moveaxis(whole, axis, -1).copy()  # the function may write to its line
-    outer, host = lines.layout.projected(range(x.ndim - 1)), read_piece(lines)
+    outer = lines.layout.projected(range(x.ndim - 1))
+    host = download(read_piece(lines), "callback")
 
     def applied(place: tuple[int, ...]) -> Any:
         return func1d(host[place] if x.size else np.empty(0, x.dtype), *args, **kwargs)
@@ -77,7 +69,7 @@ def apply_along_axis(
     # As in NumPy, the first line decides the shape and the dtype.
     shape, dtype = kinds[min(kinds, key=lambda rank: outer.bounds[rank, :, 0].tolist())]
     layout = outer.projected((*range(outer.ndim), *[None] * len(shape)), outer.shape + shape)
-    with _together(x):
+    with agreed(x):
         piece = np.empty(layout.lshape(x.comm.rank), dtype)
         if piece.size and first is not None:
             for i, place in enumerate(np.ndindex(host.shape[:-1])):

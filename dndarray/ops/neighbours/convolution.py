@@ -6,8 +6,9 @@ import numpy as np
 
 from communication.settings import settings
 
+from ...backend import Piece
 from ...distarray.array import DNDarray
-from ...distarray.gates import read_piece
+from ...distarray.gates import backend_of, read_piece
 from ...distarray.operation import operation
 from ...distarray.pieces import wrap
 from ...distarray.slicing import slab
@@ -30,13 +31,15 @@ def _span(mode: Any, long: int, short: int, same_start: int) -> range:
     return range(same_start, same_start + long) if size == 2 else range(short - 1, long)
 
 
-def _filtered(values: np.ndarray, taps: np.ndarray, start: int, length: int) -> np.ndarray:
+def _filtered(values: Piece, taps: Piece, start: int, length: int) -> Piece:
     """Convolve the window that begins at ``start`` of a signal of ``length`` with zeros around."""
     if np.isfinite(taps).all():
         return np.convolve(values, taps, "valid")
     # The zeros are no part of NumPy's sum, and would turn an infinite tap into NaN.
-    first, last = np.clip((-start, length - start), 0, len(values))
-    full = np.zeros(len(values) + len(taps) - 1, np.result_type(values, taps))
+    first, last = np.clip((-start, length - start), 0, len(values)).tolist()
+    full = np.zeros(
+        len(values) + len(taps) - 1, np.result_type(values.dtype, taps.dtype), like=values
+    )
     if first < last:
         full[first : last + len(taps) - 1] = np.convolve(values[first:last], taps)
     return full[len(taps) - 1 : len(values)]
@@ -50,6 +53,10 @@ def _result_layout(signal: DNDarray, taps: DNDarray, length: int) -> Layout:
 def _convolved(signal: DNDarray, taps: DNDarray, span: range) -> DNDarray:
     """Return ``span`` of the full convolution, with the taps replicated a panel at a time."""
     layout, piece = _result_layout(signal, taps, len(span)), None
+    if signal.layout.is_everywhere and taps.layout.is_everywhere:
+        start = span.start if span.start == taps.size - 1 == signal.size - len(span) else 0
+        whole = np.convolve(read_piece(signal), read_piece(taps), "valid" if start else "full")
+        return wrap(whole[span.start - start : span.stop - start], layout, signal)
     panel = max(settings.panel_bytes // taps.itemsize, 1)
     for first in range(0, taps.size, panel):
         part = replicated(slab(taps, 0, first, first + panel))
@@ -59,7 +66,7 @@ def _convolved(signal: DNDarray, taps: DNDarray, span: range) -> DNDarray:
             term = _filtered(values, part, int(wanted[signal.comm.rank, 0, 0]), signal.size)
             piece = term if piece is None else np.add(piece, term, out=piece)
     if piece is None:
-        piece = np.empty(0, np.result_type(signal.dtype, taps.dtype))
+        piece = backend_of(signal).empty((0,), np.result_type(signal.dtype, taps.dtype))
     return wrap(piece, layout, signal)
 
 
@@ -71,21 +78,14 @@ def _check_vectors(a: DNDarray, v: DNDarray) -> None:
             raise ValueError(f"{name} cannot be empty")
 
 
-def _locally(function: Any, a: DNDarray, v: DNDarray, mode: Any) -> DNDarray:
-    piece = function(read_piece(a), read_piece(v), mode)
-    return wrap(piece, _result_layout(a, v, len(piece)), a)
-
-
 @operation
 def convolve(a: Any, v: Any, mode: Any = "full") -> DNDarray:
-    """Return the convolution of two vectors, which is split if either is. Runs on the host.
+    """Return the convolution of two vectors, which is split if either is.
 
     The shorter one goes to all ranks, in panels if it is large, and the longer one sends halos.
     """
     a, v = map(atleast_1d, as_arrays(a, v))
     _check_vectors(a, v)
-    if a.layout.is_everywhere and v.layout.is_everywhere:
-        return _locally(np.convolve, a, v, mode)
     signal, taps = (a, v) if a.size >= v.size else (v, a)
     return _convolved(signal, taps, _span(mode, signal.size, taps.size, (taps.size - 1) // 2))
 
@@ -95,8 +95,6 @@ def correlate(a: Any, v: Any, mode: Any = "valid") -> DNDarray:
     """Return the cross-correlation: a :func:`convolve` with ``v`` reversed and conjugated."""
     a, v = as_arrays(a, v)
     _check_vectors(a, v)
-    if a.layout.is_everywhere and v.layout.is_everywhere:
-        return _locally(np.correlate, a, v, mode)
     turned = flip(v).conj()
     if a.size >= v.size:
         return _convolved(a, turned, _span(mode, a.size, v.size, (v.size - 1) // 2))

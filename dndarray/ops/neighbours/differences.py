@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from ...backend import Piece
 from ...distarray.array import DNDarray
 from ...distarray.gates import read_piece
 from ...distarray.operation import operation
@@ -75,9 +76,7 @@ def _spacings(given: tuple, f: DNDarray, axes: tuple[int, ...]) -> list[Any]:
             raise ValueError(
                 "when 1d, distances must match the length of the corresponding dimension"
             )
-        spacings.append(
-            each if each.ndim else value if np.isscalar(value) else read_piece(each)[()]
-        )
+        spacings.append(each if each.ndim else value if np.isscalar(value) else each.numpy()[()])
     return spacings if len(spacings) == len(axes) else (spacings or [1.0]) * len(axes)
 
 
@@ -130,9 +129,9 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> DNDarray:
     return (apply_ufunc(np.multiply, _with_next(np.add, y, along), dx) / 2.0).sum(axis)
 
 
-def _jump_corrections(steps: np.ndarray, discont: Any, period: Any) -> np.ndarray:
+def _jump_corrections(steps: Piece, discont: Any, period: Any) -> Piece:
     """Return what has to be added to each step to bring it within half a period."""
-    is_integer = np.result_type(steps, period).kind in "iu"
+    is_integer = np.result_type(steps.dtype, period).kind in "iu"
     half = period // 2 if is_integer else period / 2
     folded = (steps - -half) % period + -half
     if not is_integer or period % 2 == 0:  # a step of just half a period keeps its sign

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.lib.array_utils import normalize_axis_index
 
-from communication.buffers import Buffer, dense_copy
-from communication.device_buffer import tensor_view
+from communication.buffers import dense_copy
 
+from ...backend import Piece, download
 from ...distarray.array import DNDarray
+from ...distarray.gates import backend_of
 from ...distarray.operation import operation
 from ...distarray.pieces import allocate, wrap
 from ...layout.borders import Widths, for_holders, widened
@@ -53,10 +53,8 @@ def _halo_modes(mode: Any, ndim: int, known: tuple) -> tuple:
     return modes
 
 
-def _as_kind(piece: Buffer, tensors: bool) -> Buffer:
-    if not tensors:
-        return piece
-    return piece if isinstance(piece, torch.Tensor) else tensor_view(piece)
+def _for_user(piece: Piece, x: DNDarray, tensors: bool) -> Any:
+    return backend_of(x).tensor(piece) if tensors else download(piece, "callback")
 
 
 @operation
@@ -82,7 +80,7 @@ def with_halo(
     """
     x = as_array(x)
     wanted, modes = widened(x.layout, _halo_widths(width, x.ndim)), _halo_modes(mode, x.ndim, MODES)
-    return _as_kind(window(x, wanted, modes, constants(constant_values, x)), tensors)
+    return _for_user(window(x, wanted, modes, constants(constant_values, x)), x, tensors)
 
 
 def _windows(layout: Layout, widths: Widths, boundaries: tuple) -> np.ndarray:
@@ -94,7 +92,7 @@ def _windows(layout: Layout, widths: Widths, boundaries: tuple) -> np.ndarray:
     return for_holders(wanted, layout) if layout.size else wanted
 
 
-def _own_part(result: Buffer, interior: np.ndarray, shapes: tuple[Shape, ...]) -> Buffer:
+def _own_part(result: Piece, interior: np.ndarray, shapes: tuple[Shape, ...]) -> Piece:
     """Return a copy of a result without its border. The first of the valid ``shapes`` has one."""
     shape = tuple(result.shape)
     if shape not in shapes:
@@ -165,14 +163,14 @@ def map_pieces(
     wanted = _windows(layout, widths, boundaries)
     for i, each in zip(places, arrays, strict=True):
         piece = window(each, wanted, modes, constants(constant_values, each))
-        arguments[i] = _as_kind(piece, tensors)
+        arguments[i] = _for_user(piece, x, tensors)
     # Only a border that is as wide on every rank can be left to the function to cut off.
     is_uniform = all(mode or not any(pair) for mode, pair in zip(boundaries, widths, strict=True))
     shapes = (tuple(arguments[0].shape), x.lshape)[: 1 + is_uniform]
     interior = layout.bounds[rank] - wanted[rank, :, :1]
 
-    def compute() -> Buffer:
-        return _own_part(returned_array(function(*arguments, **options), x), interior, shapes)
+    def compute() -> Piece:
+        return _own_part(returned_array(function(*arguments, **options)), interior, shapes)
 
     piece, kinds = run_together(compute, x)
     dtype = _one_dtype({rank: dtype for rank, (_, dtype) in kinds.items()})

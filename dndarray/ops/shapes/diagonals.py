@@ -1,25 +1,24 @@
 """Diagonals and triangles. A piece finds its share of them from the corner of its box."""
 
 import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from communication.buffers import Buffer
-
-from ...backend import kernels
+from ...backend import Piece
 from ...distarray.array import DNDarray
-from ...distarray.gates import read_piece, strides_of
+from ...distarray.gates import backend_of, home_of, order_of, read_piece, strides_of, writing
 from ...distarray.operation import operation
-from ...distarray.pieces import allocate, build
+from ...distarray.pieces import allocate, wrap
 from ...distarray.slicing import select
 from ...distarray.views import detached, transposed, view_of
 from ...layout.layout import Layout, arranged
 from ...layout.plan import overlaps, replica_choice
 from ...movement.remap import exchange_boxes, fetch
 from ...patterns.operands import as_array
+from ...patterns.ordering import miniature, order_in
+from ..arrays.ranges import own_indices
 from .broadcasting import broadcast_to, shared_out
 from .reshaping import ravel
 
@@ -41,14 +40,14 @@ def _square(a: DNDarray, offset: int) -> DNDarray:
     return select(a, (*map(range, a.shape[:-2]), rows[:length], columns[:length]))
 
 
-def _own_block(square: DNDarray) -> Buffer:
+def _own_block(square: DNDarray) -> Piece:
     """Return the part of the piece whose main diagonal lies on that of the array."""
     rows, columns = square.lslices[-2:]
     start = max(rows.start, columns.start)
     return read_piece(square)[..., start - rows.start :, start - columns.start :]
 
 
-def _collected_diagonal(square: DNDarray, own: Buffer) -> DNDarray:
+def _collected_diagonal(square: DNDarray, own: Piece) -> DNDarray:
     """Return the diagonal of an array that is cut both ways, shared out over all its holders."""
     source = square.layout
     *others, rows, columns = source.orders
@@ -101,13 +100,12 @@ def diag(v: Any, k: int = 0) -> DNDarray:
     side = v.size + abs(k)
     layout = v.layout.resized(0, side).projected((0, None), (side, side))
     result = allocate(shared_out(layout, v.itemsize), v.dtype, v)
-    kernels.fill(read_piece(result), 0)
     square = _square(result, k)
     values = fetch(v, _crossings(square.layout))
-    own = _own_block(square).diagonal(0, -2, -1)
-    if isinstance(own, np.ndarray):
-        own.flags.writeable = True
-    kernels.write(own, values)
+    with writing(result) as piece:
+        piece[...] = 0
+        along = backend_of(v).arange(0, len(values))
+        _own_block(square)[along, along] = values
     return result
 
 
@@ -117,23 +115,24 @@ def diagflat(v: Any, k: int = 0) -> DNDarray:
     return diag(ravel(v), k)
 
 
-def _triangle(keep: Callable[..., Any], m: DNDarray, k: int) -> DNDarray:
+def _triangle(keep: np.ufunc, m: DNDarray, k: int) -> DNDarray:
     if not m.ndim:
         raise TypeError("a triangle needs an array of one dimension at least")
     if m.ndim == 1:
         m = broadcast_to(m, m.shape * 2)
-    rows, columns = m.lslices[-2:]
-    own_k = min(max(operator.index(k), -m.shape[-2]), m.shape[-1]) + rows.start - columns.start
-    return build(m.layout, m.dtype, m, lambda: keep(read_piece(m), own_k))
+    rows, columns = (own_indices(home_of(m), axis) for axis in range(m.ndim)[-2:])
+    is_kept = keep(columns, rows + min(max(operator.index(k), -m.shape[-2]), m.shape[-1]))
+    piece = np.where(is_kept, read_piece(m), np.zeros((), m.dtype))
+    return wrap(piece, m.layout, m, order_of(m) and order_in(np.tril(miniature(m))))
 
 
 @operation
 def tril(m: Any, k: int = 0) -> DNDarray:
     """Return a copy with zeros above the ``k``-th diagonal, laid out like ``m``. Local."""
-    return _triangle(np.tril, as_array(m), k)
+    return _triangle(np.less_equal, as_array(m), k)
 
 
 @operation
 def triu(m: Any, k: int = 0) -> DNDarray:
     """Return a copy with zeros below the ``k``-th diagonal, laid out like ``m``. Local."""
-    return _triangle(np.triu, as_array(m), k)
+    return _triangle(np.greater_equal, as_array(m), k)

@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from ...backend import kernels
 from ...distarray.array import DNDarray
-from ...distarray.gates import read_piece
-from ...distarray.home import Home
+from ...distarray.gates import backend_of, read_piece
 from ...distarray.operation import operation
-from ...distarray.pieces import build, checked_dtype, wrap
-from ...distarray.placing import DEFAULT, Split, checked_shape, checked_split, new_home
+from ...distarray.pieces import checked_dtype, wrap
+from ...distarray.placing import DEFAULT, Split, checked_shape, new_home
 from ...layout.broadcasting import stretched
 from ...layout.layout import Layout
 from ...movement.broadcasting import broadcast_onto
 from ...patterns.operands import as_array, as_arrays
+from ..arrays.like import takes_like
+from ..arrays.ranges import own_indices
 from .axes import expand_dims
 from .broadcasting import shared_out
 from .reshaping import ravel
@@ -57,12 +59,6 @@ def meshgrid(
     return tuple(line.copy() if copy else line for line in lines)
 
 
-def _coordinates(home: Home, axis: int, dtype: np.dtype) -> np.ndarray:
-    """Return the indices of the piece along ``axis``, in a shape that broadcasts against it."""
-    shape = [-1 if other == axis else 1 for other in range(len(home.box))]
-    return np.arange(home.box[axis].start, home.box[axis].stop).astype(dtype).reshape(shape)
-
-
 @operation
 def indices(
     dimensions: Any,
@@ -77,24 +73,25 @@ def indices(
 
     The default split counts the axes of the grid, and so does ``split`` if ``sparse``.
     """
-    shape, dtype = checked_shape(tuple(dimensions)), checked_dtype(dtype)
+    shape, dtype = checked_shape(dimensions), checked_dtype(dtype)
+    if sparse or split is DEFAULT or split == "auto":
+        cut = new_home(shape, split, device, comm).layout.split
+        split = cut + 1 if isinstance(cut, int) else None
     if sparse:
-        cut, lines = checked_split(split, len(shape)), []
+        lines = []
         for axis, length in enumerate(shape):
             own = [length if other == axis else 1 for other in range(len(shape))]
             home = new_home(own, axis if axis == cut else None, device, comm)
-            lines.append(wrap(_coordinates(home, axis, dtype), home.layout, home))
+            lines.append(wrap(kernels.cast(own_indices(home, axis), dtype), home.layout, home))
         return tuple(lines)
-    if split is DEFAULT:
-        cut = checked_split(split, len(shape))
-        split = None if cut is None else cut + 1
     home = new_home((len(shape), *shape), split, device, comm)
-    piece = np.empty(home.lshape, dtype)
+    piece = home.backend.empty(home.lshape, dtype)
     for row, axis in enumerate(range(len(shape))[home.box[0]]):
-        piece[row] = _coordinates(home, axis + 1, dtype)
+        piece[row] = own_indices(home, axis + 1)[0]
     return wrap(piece, home.layout, home)
 
 
+@takes_like
 @operation
 def tri(
     N: int,
@@ -109,8 +106,9 @@ def tri(
     """Return ones at and below the ``k``-th diagonal, cut evenly along ``split``."""
     shape = [max(operator.index(n), 0) for n in (N, N if M is None else M)]
     home, dtype = new_home(shape, split, device, comm), checked_dtype(dtype)
-    rows, columns = (_coordinates(home, axis, np.dtype(int)) for axis in (0, 1))
-    return wrap((rows + k >= columns).astype(dtype, copy=False), home.layout, home)
+    return wrap(
+        kernels.cast(own_indices(home, 0) + k >= own_indices(home, 1), dtype), home.layout, home
+    )
 
 
 @operation
@@ -121,4 +119,7 @@ def vander(x: Any, N: int | None = None, increasing: bool = False) -> DNDarray:
         raise ValueError("x must be a one-dimensional array or sequence.")
     shape = checked_shape((x.size, x.size if N is None else N))
     layout, dtype = x.layout.projected((0, None), shape), np.promote_types(x.dtype, int)
-    return build(layout, dtype, x, lambda: np.vander(read_piece(x), shape[1], increasing))
+    powers = backend_of(x).full(layout.lshape(x.comm.rank), 1, dtype)
+    powers[:, 1:] = read_piece(x)[:, None]
+    powers = np.multiply.accumulate(powers, 1, dtype)
+    return wrap(powers if increasing else powers[:, ::-1], layout, x)

@@ -16,6 +16,7 @@ from ...distarray.slicing import slab
 from ...layout.layout import Layout, split_layout
 from ...movement.remap import assign, deliver
 from ...patterns.operands import as_arrays
+from ...patterns.ordering import miniature, order_in
 from .axes import atleast_1d, atleast_2d, atleast_3d, expand_dims, with_leading_axes
 from .reshaping import ravel
 
@@ -90,8 +91,9 @@ def concatenate(
     dtype = _joined_dtype(parts, axis, getattr(out, "dtype", dtype), casting)
     length = sum(part.shape[axis] for part in parts)
     layout = _joined_layout([part.layout for part in parts], axis, length)
-    is_alike = all(order_of(part) == order_of(parts[0]) and 1 not in part.shape for part in parts)
-    result = allocate(layout, dtype, parts[0], order_of(parts[0]) if is_alike else None)
+    models = list(map(miniature, parts)) if any(map(order_of, parts)) else None
+    order = order_in(np.concatenate(models, axis, dtype=dtype, casting=casting)) if models else None
+    result = allocate(layout, dtype, parts[0], order)
     _fill_with_parts(result, parts, axis)
     return deliver(result, out, casting)
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ...backend import Piece, download
 from ...distarray.array import DNDarray
-from ...distarray.gates import read_piece
+from ...distarray.gates import backend_of, order_of, read_piece
 from ...distarray.operation import operation
 from ...distarray.pieces import build, wrap
 from ...distarray.slicing import select, slab
@@ -17,6 +18,7 @@ from ...movement.remap import assign
 from ...movement.window import MODES, constants, window
 from ...patterns.elementwise import lined_up
 from ...patterns.operands import as_array
+from ...patterns.ordering import miniature, ordered_as
 from ..order.quantiles import median
 from ..statistics.means import mean
 from ..statistics.reductions import amax, amin
@@ -89,8 +91,8 @@ def _ramp(border: DNDarray, axis: int, steps: range, edge: DNDarray, end: Any) -
     is_level = not (rise / len(steps)).all()
     rises = lined_up(rise, border.layout)
 
-    def compute() -> np.ndarray:
-        places = np.arange(own.start, own.stop, own.step).astype(dtype)
+    def compute() -> Piece:
+        places = backend_of(border).arange(own.start, own.stop, own.step).astype(dtype)
         places = places.reshape(-1, *[1] * (border.ndim - axis - 1))
         values = places / len(steps) * rises if is_level else places * (rises / len(steps))
         values += end
@@ -154,7 +156,9 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> DN
     if callable(mode):
         if not x.layout.is_replicated:
             raise TypeError("a function as mode needs whole lines; pad x.resplit(None) instead")
-        return wrap(np.pad(read_piece(x), widths or 0, mode, **kwargs), layout, x)
+        return wrap(
+            np.pad(download(read_piece(x), "callback"), widths or 0, mode, **kwargs), layout, x
+        )
     if not x.ndim:
         return x.copy()
     stand_in = np.ones([min(n, 1) for n in x.shape], x.dtype)
@@ -165,4 +169,6 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> DN
     padded = wrap(window(x, wanted, mode if is_copied else "empty", values), layout, x)
     if x.size and not is_copied:
         _compute_borders(padded, widths, mode, kwargs)
-    return padded
+    return (
+        ordered_as(padded, np.pad(miniature(x), np.minimum(widths, 1))) if order_of(x) else padded
+    )

@@ -2,25 +2,27 @@
 
 import math
 import operator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ...backend import kernels
 from ...distarray.array import DNDarray
-from ...distarray.gates import read_piece
+from ...distarray.gates import backend_of, read_piece
 from ...distarray.operation import operation
-from ...distarray.pieces import allocate, build, wrap
+from ...distarray.pieces import build, wrap
 from ...distarray.placing import checked_shape
 from ...layout.borders import for_holders
 from ...layout.broadcasting import stretched
+from ...layout.cuts import cuts_of
 from ...layout.layout import Layout, Shape
 from ...movement.remap import aligned, in_rank_order, replicated
 from ...movement.reshape import reshaped
 from ...movement.route import counted_layout
 from ...movement.window import window
 from ...patterns.operands import as_array, as_arrays
+from ...patterns.scan import agreed
 from .axes import with_leading_axes
 from .broadcasting import shared_out
 from .reshaping import ravel
@@ -53,9 +55,9 @@ def resize(a: Any, new_shape: Any) -> DNDarray:
     size = math.prod(shape)
     if flat.size:
         return reshaped(_cycled(flat, (size,)), shape)
-    zeros = allocate(flat.layout.resized(0, size), flat.dtype, flat)
-    kernels.fill(read_piece(zeros), 0)
-    return reshaped(zeros, shape)
+    layout = flat.layout.resized(0, size)
+    zeros = backend_of(flat).zeros(layout.lshape(flat.comm.rank), flat.dtype)
+    return reshaped(wrap(zeros, layout, flat), shape)
 
 
 def _repeated_in_place(x: DNDarray, counts: Any, axis: int, layout: Layout) -> DNDarray:
@@ -72,25 +74,22 @@ def _repeat_all(x: DNDarray, count: int, axis: int) -> DNDarray:
     wanted = layout.bounds.copy()
     wanted[:, axis] = (wanted[:, axis] + (0, count - 1)) // count
     piece = window(x, for_holders(wanted, layout), "empty")
-    (first, last), own = wanted[x.comm.rank, axis], layout.box(x.comm.rank)[axis]
-    counts = np.diff(np.clip(np.arange(first, last + 1) * count, own.start, own.stop))
-    return build(layout, x.dtype, x, lambda: np.repeat(piece, counts, axis))
+    (first, last), own = wanted[x.comm.rank, axis].tolist(), layout.box(x.comm.rank)[axis]
+    ends = (backend_of(x).arange(first, last + 1) * count).clip(own.start, own.stop)
+    return build(layout, x.dtype, x, lambda: np.repeat(piece, ends[1:] - ends[:-1], axis))
 
 
 def _repeat_each(x: DNDarray, counts: DNDarray, axis: int) -> DNDarray:
     if x.layout.is_replicated and not counts.layout.is_replicated:
         x = in_rank_order(x, axis)
-    if counts.layout.is_everywhere:
-        whole = read_piece(counts).astype(np.intp, copy=False)
-        if whole.min(initial=0) < 0:
+    own = read_piece(aligned(counts, x.layout.projected((axis,)))).astype(np.intp, copy=False)
+    with agreed(counts):
+        if ((read_piece(counts) if counts.layout.is_everywhere else own) < 0).any():
             raise ValueError(_NEGATIVE)
-        cuts = np.concatenate([[0], whole.cumsum()])[list(x.layout.cuts[axis])]
-        own, layout = whole[x.lslices[axis]], x.layout.with_cuts(axis, cuts.tolist())
+    if counts.layout.is_everywhere:
+        whole, spans = read_piece(counts), pairwise(x.layout.cuts[axis])
+        layout = x.layout.with_cuts(axis, cuts_of(int(whole[a:b].sum(dtype=int)) for a, b in spans))
     else:
-        own = read_piece(aligned(counts, x.layout.projected((axis,)))).astype(np.intp, copy=False)
-        with x.comm.together("repeat"):
-            if own.min(initial=0) < 0:
-                raise ValueError(_NEGATIVE)
         layout = counted_layout(x.layout, axis, int(own.sum()), x.comm)
     return _repeated_in_place(x, own, axis, layout)
 

@@ -53,7 +53,7 @@ def mean(
     x = as_array(a)
     if dtype is None:
         dtype = np.dtype(np.float64) if x.dtype.kind in "biu" else x.dtype
-        working = np.promote_types(dtype, np.float32)
+        working = np.float32 if dtype == np.float16 else dtype
     else:
         working = dtype
     count = count_of(x, axis, keepdims, where)

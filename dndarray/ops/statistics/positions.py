@@ -1,39 +1,31 @@
 """Where the extremes lie. Over a split axis, one Allreduce of (value, index) pairs."""
 
 import operator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from communication.buffers import Buffer
-
 from ...distarray.array import DNDarray
+from ...distarray.gates import home_of, read_piece
 from ...distarray.operation import operation
 from ...movement.remap import deliver
 from ...patterns.operands import as_array
 from ...patterns.reduce import NO_VALUE
-from ...patterns.summaries import reduce_pieces
+from ...patterns.summaries import Summary, reduce_pieces
 
 __all__ = ["argmax", "argmin"]
 
 _ABSENT = -1
 
 
-def _winner(beats: np.ufunc, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def _winner(beats: np.ufunc, first: Summary, second: Summary) -> Summary:
     """Choose as NumPy does: NaN beats every number, and the lower index wins a tie."""
-    a, b, is_earlier = first["value"], second["value"], second["index"] < first["index"]
-    wins = np.where(a != a, (b != b) & is_earlier, (b != b) | beats(b, a) | (a == b) & is_earlier)
-    wins = (first["index"] == _ABSENT) | wins & (second["index"] != _ABSENT)
-    return np.where(wins, second, first)
-
-
-def _first_largest(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return _winner(np.greater, first, second)
-
-
-def _first_smallest(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return _winner(np.less, first, second)
+    (i, a), (j, b) = first, second
+    wins = np.where(a != a, (b != b) & (j < i), (b != b) | beats(b, a) | (a == b) & (j < i))
+    wins = (i == _ABSENT) | wins & (j != _ABSENT)
+    return np.where(wins, j, i), np.where(wins, b, a)
 
 
 def position(find: Any, x: DNDarray, axis: Any, out: Any, keepdims: Any) -> DNDarray:
@@ -43,32 +35,21 @@ def position(find: Any, x: DNDarray, axis: Any, out: Any, keepdims: Any) -> DNDa
     axes = tuple(range(x.ndim)) if axis is None or not x.ndim else (axis,)
     if any(x.shape[a] == 0 for a in axes):
         raise ValueError(f"attempt to get {find.__name__} of an empty sequence")
-    record = np.dtype([("index", np.intp), ("value", x.dtype)], align=True)
-    corner = [part.start for part in x.lslices]
+    piece, corner = read_piece(x), [part.start for part in x.lslices]
 
-    def summarise(piece: Buffer) -> np.ndarray:
+    def summarise() -> Summary:
         if len(axes) == 1:
             found = find(piece, axis=axes[0], keepdims=True)
-            value = np.take_along_axis(piece, found, axes[0])
-            index = found + corner[axes[0]]
-        else:
-            place = np.unravel_index(int(find(piece)), tuple(piece.shape))
-            value = piece[(*place, ...)]
-            index = np.ravel_multi_index(np.add(place, corner), x.shape) if x.ndim else 0
-        summary = np.zeros(np.shape(index), record)
-        summary["index"], summary["value"] = index, value
-        return summary
+            return found + corner[axes[0]], np.take_along_axis(piece, found, axes[0])
+        place = np.unravel_index(int(find(piece)), piece.shape)
+        value = piece[(*(slice(i, i + 1) for i in place), ...)]
+        index = np.ravel_multi_index(np.add(place, corner), x.shape) if x.ndim else 0
+        return np.full(value.shape, index, np.intp, like=value), value
 
-    result = reduce_pieces(
-        x,
-        axes,
-        keepdims is not NO_VALUE and bool(keepdims),
-        summarise,
-        np.array((_ABSENT, 0), record),
-        _first_largest if find is np.argmax else _first_smallest,
-        lambda summary: summary["index"].copy(),
-        on_host=False,
-    )
+    keepdims = keepdims is not NO_VALUE and bool(keepdims)
+    nothing = np.intp(_ABSENT), np.zeros(1, x.dtype)[0]
+    merge = partial(_winner, np.greater if find is np.argmax else np.less)
+    result = reduce_pieces(home_of(x), axes, keepdims, summarise, nothing, merge, lambda i, _: i)
     return deliver(result, out)
 
 

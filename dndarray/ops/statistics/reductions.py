@@ -11,6 +11,7 @@ from ...distarray.array import DNDarray
 from ...distarray.operation import may_defer, operation
 from ...patterns.elementwise import apply_ufunc
 from ...patterns.operands import as_array
+from ...patterns.product import product
 from ...patterns.reduce import NO_VALUE, reduce_ufunc
 
 __all__ = ["all", "amax", "amin", "any", "count_nonzero", "max", "min", "prod", "ptp", "sum"]
@@ -42,7 +43,7 @@ def prod(
     where: Any = True,
 ) -> DNDarray:
     """Return the product over ``axis``."""
-    return reduce_ufunc(np.multiply, a, axis, dtype, out, keepdims, initial, where)
+    return product(a, axis, dtype, out, keepdims, initial, where)
 
 
 @operation

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...distarray.array import DNDarray
+from ...distarray.gates import order_of
 from ...distarray.operation import operation
 from ...distarray.pieces import allocate
 from ...movement.remap import deliver
@@ -40,7 +41,7 @@ def _cumulative(
     totals = _running(ufunc, x, axis, dtype, None)
     axis = 0 if axis is None else operator.index(axis) % totals.ndim
     cuts = (0, *(cut + 1 for cut in totals.layout.cuts[axis][1:]))
-    result = allocate(totals.layout.with_cuts(axis, cuts), totals.dtype, totals)
+    result = allocate(totals.layout.with_cuts(axis, cuts), totals.dtype, totals, order_of(totals))
     before = (slice(None),) * axis
     result[(*before, slice(1))], result[(*before, slice(1, None))] = ufunc.identity, totals
     return deliver(result, out, "unsafe")

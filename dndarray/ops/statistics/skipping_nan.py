@@ -9,6 +9,7 @@ from ...distarray.operation import may_defer, operation
 from ...movement.remap import deliver
 from ...patterns.elementwise import apply_ufunc, map_elements
 from ...patterns.operands import as_array
+from ...patterns.product import product
 from ...patterns.reduce import NO_VALUE, checked_mask, reduce_ufunc
 from .means import is_given, mean, warn_if_any
 from .positions import position
@@ -87,7 +88,7 @@ def nanprod(
     where: Any = True,
 ) -> DNDarray:
     """Return the product over ``axis``, with NaN as one."""
-    return reduce_ufunc(np.multiply, _replaced(a, 1), axis, dtype, out, keepdims, initial, where)
+    return product(_replaced(a, 1), axis, dtype, out, keepdims, initial, where)
 
 
 @operation

@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from communication.buffers import Buffer
-
+from ...backend import Piece
 from ...distarray.array import DNDarray
+from ...distarray.gates import home_of, read_piece
 from ...distarray.operation import operation
 from ...movement.remap import deliver
 from ...patterns.elementwise import apply_ufunc, lined_up
 from ...patterns.operands import as_array
+from ...patterns.ordering import order_without
 from ...patterns.reduce import NO_VALUE, checked_mask, reduced_axes
-from ...patterns.summaries import reduce_pieces
+from ...patterns.summaries import Summary, reduce_pieces
 from .means import count_of, is_given
-from .moments import merged, moments_dtype, piece_moments
+from .moments import merged, no_moments, piece_moments
 
 __all__ = ["std", "var"]
 
@@ -53,22 +54,22 @@ def variance(
     working = np.result_type(np.float64 if x.dtype.kind in "biu" else x.dtype, result_dtype, "f4")
     mask = lined_up(checked_mask(where, x), x.layout) if is_given(where) else None
 
-    def summarise(piece: Buffer) -> np.ndarray:
-        chosen = None if mask is None else np.broadcast_to(mask, tuple(piece.shape))
-        if not x.ndim:
-            piece, chosen = piece[None], None if chosen is None else chosen[None]
-        return piece_moments(piece, chosen, axes, working)
+    piece = read_piece(x)
 
-    def finish(summary: np.ndarray) -> np.ndarray:
-        freedom = np.maximum(summary["count"] - ddof, 0)
+    def summarise() -> Summary:
+        chosen = None if mask is None else np.broadcast_to(mask, piece.shape or (1,))
+        return piece_moments(piece if x.ndim else piece[None], chosen, axes, working)
+
+    def finish(count: Piece, shift: Piece, offset: Piece, squares: Piece) -> Piece:
+        freedom = np.maximum(count - ddof, 0)
         if not freedom.all():
             warnings.warn("Degrees of freedom <= 0 for slice", RuntimeWarning, stacklevel=6)
             freedom = np.where(freedom == 0, np.nan if skip_nan else 0, freedom)
         with np.errstate(all="ignore"):
-            return (summary["squares"] / freedom).astype(result_dtype)
+            return (squares / freedom).astype(result_dtype)
 
-    nothing = np.zeros((), moments_dtype(working.kind == "c"))
-    return reduce_pieces(x, axes, keepdims, summarise, nothing, merged, finish, on_host=False)
+    nothing, order = no_moments(working), order_without(x, axes, keepdims)
+    return reduce_pieces(home_of(x), axes, keepdims, summarise, nothing, merged, finish, order)
 
 
 def root_of(variances: DNDarray) -> DNDarray:
