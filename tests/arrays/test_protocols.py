@@ -36,9 +36,10 @@ def test_the_namespace_describes_itself():
 
 def test_views_as_other_dtypes(way):
     data = jumble(5, 6, dtype="float32")
-    for dtype in (None, "int32", "uint8", "complex64", "complex128"):
+    for dtype in (None, "int32", "uint8", "complex64"):
         check(lambda xp, a, d=dtype: xp.ascontiguousarray(a)[1:].view(d), way, data)
-    check(lambda xp, a: a[:, ::2].view("int16"), way, data)
+    check(lambda xp, a: xp.ascontiguousarray(a).view("complex128"), way, data, raises=ValueError)
+    check(lambda xp, a: a[:, ::2].view("int16"), way, data, raises=ValueError)
     check(lambda xp, a: a.view("float64"), way, data[0])
 
     def write_through(xp, a):

@@ -13,7 +13,9 @@ def test_functions_of_one_array(way):
     names = "round fix nan_to_num angle isreal iscomplex isposinf isneginf real imag real_if_close"
     for name in names.split():
         for data in (ODD, jumble(5, dtype="complex64"), jumble(5, dtype="int8")):
-            check(lambda xp, a, n=name: getattr(xp, n)(a), way, data, rtol=1e-6)
+            is_refused = data.dtype.kind == "c" and name in ("fix", "isposinf", "isneginf")
+            error = TypeError if is_refused else None
+            check(lambda xp, a, n=name: getattr(xp, n)(a), way, data, rtol=1e-6, raises=error)
     check(
         lambda xp, a: (xp.sinc(a / 3), xp.i0(a), xp.angle(a, deg=True)), way, jumble(7), rtol=1e-14
     )
@@ -31,7 +33,7 @@ def test_clip(way):
         check(lambda xp, a, b=bounds: xp.clip(a, *b), way, data)
     check(lambda xp, a: (a.clip(0), xp.clip(a, max=1), a.clip(a[0], 4, out=a), a), way, data)
     check(lambda xp, a: xp.clip(a, a_min=0, a_max=1), way, data)
-    check(lambda xp, a: xp.clip(a, a_min=0, a_max=1, min=2), way, data)
+    check(lambda xp, a: xp.clip(a, a_min=0, a_max=1, min=2), way, data, raises=ValueError)
 
 
 def test_nan_to_num_in_place(way):
@@ -59,17 +61,17 @@ def test_comparisons(way):
 def test_where_and_select(way):
     data = jumble(5, 3, dtype="float32")
     check(lambda xp, a: (xp.where(a > 0, a, 0.5), xp.where(a[0], 1, a), xp.where(a)), way, data)
-    check(lambda xp, a: xp.where(a, a), way, data)
+    check(lambda xp, a: xp.where(a, a), way, data, raises=ValueError)
     check(lambda xp, a: xp.select([a > 3, a[0] < 0], [a, 2], -1.5), way, data)
-    check(lambda xp, a: xp.select([a], [a]), way, data)
-    check(lambda xp, a: xp.select([a > 0], [a, a]), way, data)
+    check(lambda xp, a: xp.select([a], [a]), way, data, raises=TypeError)
+    check(lambda xp, a: xp.select([a > 0], [a, a]), way, data, raises=ValueError)
 
 
 def test_piecewise_functions_see_all_their_elements(way):
     pieces = [lambda v, k: v - v.max() * k, 5, lambda v, k: -v]
     check(lambda xp, a: xp.piecewise(a, [a < 0, a > 3], pieces, 2), way, jumble(5, 3))
     check(lambda xp, a: xp.piecewise(a, a < 0, [1, 2]), way, jumble(5))
-    check(lambda xp, a: xp.piecewise(a, [a < 0], [1, 2, 3]), way, jumble(5))
+    check(lambda xp, a: xp.piecewise(a, [a < 0], [1, 2, 3]), way, jumble(5), raises=ValueError)
 
 
 def test_vectorize_takes_its_dtype_from_the_first_element(way):

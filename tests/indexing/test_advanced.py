@@ -178,4 +178,4 @@ def test_nonzero_and_its_relatives(way):
     for data in (MASK, jumble(7) % 3, np.zeros((3, 2)), np.zeros((0, 2)), np.eye(1, 9, 4) * 1j):
         check(lambda xp, x: (*xp.nonzero(x), xp.flatnonzero(x), xp.argwhere(x)), way, data)
     check(lambda xp, x: (xp.flatnonzero(x), xp.argwhere(x)), way, 3)
-    check(lambda xp, x: xp.nonzero(x), way, 3)
+    check(lambda xp, x: xp.nonzero(x), way, 3, raises=ValueError)

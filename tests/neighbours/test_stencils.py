@@ -13,12 +13,12 @@ def test_diff(way):
         lambda xp, x: xp.diff(x > 7, axis=0),
         lambda xp, x: xp.diff(x, 2, 0, prepend=0.5, append=x[:2]),
         lambda xp, x: (xp.diff(x[:1], axis=0), xp.diff(x[:0], axis=0)),
-        lambda xp, x: xp.diff(x, -1),
-        lambda xp, x: xp.diff(x[0, 0]),
         lambda xp, x: (xp.ediff1d(x), xp.ediff1d(x, x[0], x[1, 1])),
-        lambda xp, x: xp.ediff1d(x, 0.5),
     ]:
         check(call, way, jumble(6, 3, dtype=np.uint8))
+    check(lambda xp, x: xp.diff(x[0, 0]), way, ramp(6, 3), raises=ValueError)
+    check(lambda xp, x: xp.ediff1d(x, 0.5), way, ramp(6, dtype=np.uint8), raises=TypeError)
+    check(lambda xp, x: xp.diff(x, -1), way, ramp(6, dtype=np.uint8), raises=ValueError)
 
 
 def test_diff_sends_one_row():
@@ -36,11 +36,16 @@ def test_gradient(way):
             lambda xp, f, x, o=order: xp.gradient(f, edge_order=o),
             lambda xp, f, x, o=order: xp.gradient(f.astype(np.float32), x[1], edge_order=o),
             lambda xp, f, x, o=order: xp.gradient(f, 0.5, x, axis=(1, 0), edge_order=o),
-            lambda xp, f, x, o=order: xp.gradient(f[:2], axis=0, edge_order=o),
+            lambda xp, f, x, o=order: xp.gradient(f[: o + 1], axis=0, edge_order=o),
         ]:
             check(call, way, jumble(6, 3, dtype=np.int8), places, rtol=1e-14)
-    for spacings in [(1, 2, 3), (places,), (places, places), (ramp(6, 3), 1)]:
-        check(lambda xp, f, s=spacings: xp.gradient(f, *s), way, ramp(6, 3))
+    check(lambda xp, f: xp.gradient(f, edge_order=2), way, ramp(2), raises=ValueError)
+    for error, bad in (
+        (TypeError, [(1, 2, 3), (places,)]),
+        (ValueError, [(places, places), (ramp(6, 3), 1)]),
+    ):
+        for spacings in bad:
+            check(lambda xp, f, s=spacings: xp.gradient(f, *s), way, ramp(6, 3), raises=error)
 
 
 def test_trapezoid_and_unwrap(way):
@@ -65,7 +70,9 @@ def test_convolve_and_correlate(way):
     check(lambda xp, a: xp.convolve(a, [np.inf, 1, -np.inf]), way, ramp(2))
     check(lambda xp, a: (xp.convolve(2, a), xp.convolve(a > 3, a[:2] > 0)), way, ramp(7))
     for v, mode in [([], "full"), ([[1]], "full"), ([1], "half")]:
-        check(lambda xp, a, v=v, mode=mode: xp.convolve(a, v, mode), way, ramp(7))
+        check(
+            lambda xp, a, v=v, mode=mode: xp.convolve(a, v, mode), way, ramp(7), raises=ValueError
+        )
 
 
 def test_long_taps_go_round_in_panels(way, small_panels):
@@ -77,20 +84,13 @@ def test_a_replicated_signal_and_split_taps_give_a_split_result():
 
 
 def test_sliding_windows(way):
-    for shape, axis in [
-        ((3, 2), None),
-        (6, 0),
-        ((2, 3), (0, 0)),
-        (1, 0),
-        (0, 0),
-        (7, 0),
-        (2, None),
-    ]:
-        check(
-            lambda xp, x, s=shape, a=axis: np.lib.stride_tricks.sliding_window_view(x, s, a),
-            way,
-            ramp(6, 4),
-        )
+    def slide(shape, axis):
+        return lambda xp, x: np.lib.stride_tricks.sliding_window_view(x, shape, axis)
+
+    for shape, axis in ((3, 2), None), (6, 0), ((2, 3), (0, 0)), (1, 0), (0, 0):
+        check(slide(shape, axis), way, ramp(6, 4))
+    for shape, axis in (7, 0), (2, None):
+        check(slide(shape, axis), way, ramp(6, 4), raises=ValueError)
     check(
         lambda xp, x: xp.lib.stride_tricks.sliding_window_view(x, (2, 2)).reshape(-1, 4).sum(1),
         way,
@@ -122,10 +122,17 @@ def test_interp(way, is_large, request):
         lambda xp, x, k, f: xp.interp(x, k, k + 1j / k, left=7, right=2j),
         lambda xp, x, k, f: xp.interp(x[2], k, -k, period=-23),
         lambda xp, x, k, f: xp.interp(2.5, k, f),
-        lambda xp, x, k, f: xp.interp(x, k, f[1:]),
-        lambda xp, x, k, f: xp.interp(x, k[:0], f[:0]),
     ]:
         check(call, way, points, knots, values, rtol=1e-14)
+    check(
+        lambda xp, x, k, f: xp.interp(x, k[:0], f[:0]),
+        way,
+        points,
+        knots,
+        values,
+        raises=ValueError,
+    )
+    check(lambda xp, x, k, f: xp.interp(x, k, f[1:]), way, points, knots, values, raises=ValueError)
 
 
 def test_polyval(way):

@@ -23,7 +23,7 @@ def test_rows_and_columns_are_joined(way):
     v, m = jumble(7, dtype=np.int8), jumble(7, 2, dtype=np.float32)
     check(lambda xp, v: (xp.r_[0, v, v[0]], xp.r_[v, 0.5, 1:3], xp.r_["0,2", v, v]), way, v)
     check(lambda xp, v, m: (xp.c_[v, m], xp.c_[v], xp.c_[v, :7], xp.c_[1, 2]), way, v, m)
-    check(lambda xp, v: xp.r_["x", v], way, v)
+    check(lambda xp, v: xp.r_["x", v], way, v, raises=ValueError)
 
 
 def test_bits_are_packed_across_pieces(way):
@@ -32,7 +32,7 @@ def test_bits_are_packed_across_pieces(way):
         check(lambda xp, x, a=axis: xp.packbits(x > 0, a, "little"), way, flags)
         for count in (None, 5, -3, 2000):
             check(lambda xp, x, a=axis, n=count: xp.unpackbits(x, a, n), way, flags.astype("uint8"))
-    check(lambda xp, x: xp.packbits(x), way, flags)
+    check(lambda xp, x: xp.packbits(x), way, flags, raises=TypeError)
 
 
 def test_elements_are_enumerated(way):

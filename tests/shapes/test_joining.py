@@ -14,13 +14,13 @@ def test_concatenate(way):
         lambda xp, a, b: xp.concatenate([a, b], None),
         lambda xp, a, b: xp.concatenate([a, b], dtype=np.int16, casting="unsafe"),
         lambda xp, a, b: xp.concatenate([a[2:], b], out=a),
-        lambda xp, a, b: xp.concatenate([a, b], dtype=int),
-        lambda xp, a, b: xp.concatenate([a, b], 1),
-        lambda xp, a, b: xp.concatenate([a, b[0]]),
-        lambda xp, a, b: xp.concatenate([]),
         lambda xp, a, b: (xp.append(a, 1), xp.append(a, b, 0)),
     ]:
         check(call, way, a, b)
+    check(lambda xp, a, b: xp.concatenate([]), way, a, b, raises=ValueError)
+    check(lambda xp, a, b: xp.concatenate([a, b[0]]), way, a, b, raises=ValueError)
+    check(lambda xp, a, b: xp.concatenate([a, b], 1), way, a, b, raises=ValueError)
+    check(lambda xp, a, b: xp.concatenate([a, b], dtype=int), way, a, b, raises=TypeError)
 
 
 def test_parts_may_each_lie_in_their_own_way(way):
@@ -35,7 +35,7 @@ def test_stacks(way):
         for name in ("stack", "vstack", "hstack", "dstack", "column_stack"):
             check(lambda xp, *xs, f=name: getattr(xp, f)(xs), way, ramp(*shape), -ramp(*shape))
     check(lambda xp, x: xp.stack([x[3], x[0], x[1]], -1), way, ramp(4, 3))
-    check(lambda xp, x: xp.stack([x, x.T]), way, ramp(4, 3))
+    check(lambda xp, x: xp.stack([x, x.T]), way, ramp(4, 3), raises=ValueError)
 
 
 def test_block(way):
@@ -43,11 +43,11 @@ def test_block(way):
         lambda xp, x: xp.block([[x, x[:, :1]], [np.ones(3), 7]]),
         lambda xp, x: xp.block([[[x]], [[x]]]),
         lambda xp, x: xp.block(x),
-        lambda xp, x: xp.block([x, [x]]),
-        lambda xp, x: xp.block([(x, x)]),
-        lambda xp, x: xp.block([[x], []]),
     ]:
         check(call, way, ramp(4, 3))
+    check(lambda xp, x: xp.block([[x], []]), way, ramp(4, 3), raises=ValueError)
+    check(lambda xp, x: xp.block([(x, x)]), way, ramp(4, 3), raises=TypeError)
+    check(lambda xp, x: xp.block([x, [x]]), way, ramp(4, 3), raises=ValueError)
 
 
 def test_joining_along_a_whole_axis_is_local_and_along_the_split_one_agrees_once():
@@ -73,8 +73,8 @@ def test_splits(way):
         lambda xp, x: xp.split(x, np.array([1]), -1),
         lambda xp, x: (xp.vsplit(x, 3), xp.hsplit(x, 2), xp.dsplit(x, [1])),
         lambda xp, x: (xp.hsplit(x[:, 0, 0], 2), xp.unstack(x[:2, 0, 0])),
-        lambda xp, x: xp.split(x, 4),
-        lambda xp, x: xp.array_split(x, 0),
-        lambda xp, x: xp.dsplit(x[0], 1),
     ]:
         check(call, way, ramp(6, 2, 3))
+    check(lambda xp, x: xp.dsplit(x[0], 1), way, ramp(6, 2, 3), raises=ValueError)
+    check(lambda xp, x: xp.array_split(x, 0), way, ramp(6, 2, 3), raises=ValueError)
+    check(lambda xp, x: xp.split(x, 4), way, ramp(6, 2, 3), raises=ValueError)

@@ -55,21 +55,24 @@ def test_empty_mode_keeps_the_inside(way):
     check(lambda xp, x: xp.pad(x, 2, "empty")[2:-2, 2:-2], way, ramp(5, 3))
 
 
-def test_odd_arguments_act_as_in_numpy():
-    for call in [
-        padding(-1),
-        padding(1.0),
-        padding([(1, 1)] * 3),
-        padding([[1], [2]]),
-        padding(1, "unknown"),
-        padding(1, "edge", constant_values=1),
-        padding(1, "maximum", stat_length=0),
-        padding(1, constant_values=np.nan),
-        lambda xp, x: xp.pad(x[:0], 1, "wrap"),
-        lambda xp, x: xp.pad(x[:0], ((0, 0), (1, 1)), "wrap"),
-        lambda xp, x: xp.pad(x[0, 0], 1),
-    ]:
-        check(call, "first", ramp(4, 3, dtype=int))
+@pytest.mark.parametrize(
+    ("call", "error"),
+    [
+        (padding(-1), ValueError),
+        (padding(1.0), TypeError),
+        (padding([(1, 1)] * 3), ValueError),
+        (padding([[1], [2]]), None),
+        (padding(1, "unknown"), ValueError),
+        (padding(1, "edge", constant_values=1), ValueError),
+        (padding(1, "maximum", stat_length=0), ValueError),
+        (padding(1, constant_values=np.nan), ValueError),
+        (lambda xp, x: xp.pad(x[:0], 1, "wrap"), ValueError),
+        (lambda xp, x: xp.pad(x[:0], ((0, 0), (1, 1)), "wrap"), None),
+        (lambda xp, x: xp.pad(x[0, 0], 1), None),
+    ],
+)
+def test_odd_arguments_act_as_in_numpy(call, error):
+    check(call, "first", ramp(4, 3, dtype=int), raises=error)
 
 
 def test_a_function_as_mode_needs_a_replicated_array():

@@ -13,9 +13,9 @@ ALONG_ONE_AXIS = ("argmin", "argmax", "cumsum", "cumprod")
 ALONG_ONE_AXIS += tuple(f"nan{name}" for name in ALONG_ONE_AXIS)
 
 
-def compare(name, way, data, rtol=1e-12, **options):
+def compare(name, way, data, rtol=1e-12, raises=None, **options):
     __tracebackhide__ = True
-    check(lambda xp, x: getattr(xp, name)(x, **options), way, data, rtol=rtol)
+    check(lambda xp, x: getattr(xp, name)(x, **options), way, data, rtol=rtol, raises=raises)
 
 
 def test_reductions_over_any_axes(way):
@@ -30,14 +30,18 @@ def test_nan_is_kept_or_skipped_wherever_it_lies(way):
     data[0, 1] = data[4, 1] = data[3] = np.nan
     for name in ("max", "min", "var", *SKIPPING, *ALONG_ONE_AXIS):
         for axis in None, 0, 1:
-            compare(name, way, data, axis=axis)
+            is_refused = name.startswith("nanarg") and axis == 1
+            compare(name, way, data, axis=axis, raises=ValueError if is_refused else None)
 
 
 @pytest.mark.parametrize("shape", [(), (1,), (0, 3)])
 def test_scalars_singletons_and_empty_arrays(shape):
     for name in PLAIN + SKIPPING + ALONG_ONE_AXIS:
         for axis in (None, 0, -1) if shape else (None,):
-            compare(name, "first", ramp(*shape), axis=axis)
+            needs_one = name.endswith(("min", "max", "ptp")) and 0 in shape and axis != -1
+            compare(
+                name, "first", ramp(*shape), axis=axis, raises=ValueError if needs_one else None
+            )
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -73,8 +77,9 @@ def test_where_initial_and_out(way):
 
 def test_variance_options(way):
     data = jumble(5, 3, dtype=complex)
-    for options in {"ddof": 1}, {"correction": 1.5}, {"ddof": 5}, {"ddof": 1, "correction": 1}:
+    for options in {"ddof": 1}, {"correction": 1.5}, {"ddof": 5}:
         compare("var", way, data, axis=0, **options)
+    compare("var", way, data, ddof=1, correction=1, raises=ValueError)
     check(lambda xp, x: xp.std(x, 0, mean=x.mean(0, keepdims=True)), way, data, rtol=1e-12)
 
 
@@ -107,7 +112,8 @@ def test_a_reduction_is_one_collective_or_none(name):
 
 
 def test_cumulative_functions(way):
-    for axis in None, 0, -1:
+    compare("cumulative_sum", way, ramp(4, 3), raises=ValueError)
+    for axis in 0, -1:
         for name in "cumulative_sum", "cumulative_prod":
             compare(name, way, ramp(4, 3, dtype=np.int8), axis=axis, include_initial=True)
     compare("cumulative_sum", way, ramp(0), include_initial=True)
@@ -117,7 +123,7 @@ def test_average(way):
     data, weights = jumble(4, 3, 2, dtype=int), ramp(2, 4)
     check(lambda xp, x: xp.average(x, 1, returned=True), way, data, rtol=1e-12)
     check(lambda xp, x, w: xp.average(x, (2, 0), w, True), way, data, weights, rtol=1e-12)
-    check(lambda xp, x, w: xp.average(x, 1, w), way, data, weights)
+    check(lambda xp, x, w: xp.average(x, 1, w), way, data, weights, raises=ValueError)
     with pytest.raises(ZeroDivisionError):
         dnd.average(spread([1, 2], way), weights=[1, -1])
 
@@ -128,11 +134,11 @@ def test_covariance_and_correlation(way):
         lambda xp, x, w: xp.cov(x),
         lambda xp, x, w: xp.cov(w, bias=True),
         lambda xp, x, w: xp.cov(x, w, rowvar=False, fweights=w, aweights=1 / w),
-        lambda xp, x, w: xp.cov(x.T, aweights=-w),
         lambda xp, x, w: xp.corrcoef(x, rowvar=False),
         lambda xp, x, w: xp.corrcoef(w, x[:, 0].real),
     ):
         check(function, way, data, weights, rtol=1e-12, atol=1e-13)
+    check(lambda xp, x, w: xp.cov(x.T, aweights=-w), way, data, weights, raises=ValueError)
 
 
 def test_variance_of_long_lanes_with_an_outlier_or_infinity(way):
@@ -147,3 +153,11 @@ def test_a_total_travels_in_its_agreement_step(way):
         total = x.sum()
     assert_matches(total, np.float32(231))
     assert way != "first" or t.collectives == ["Allreduce"] * (WORLD.size > 1)
+
+
+def test_many_summaries_are_merged_in_shares(way):
+    data = jumble(5, 3, 700) / 7
+    data[2, 1, 5] = np.nan
+    for name in "var", "argmax", "nanstd":
+        compare(name, way, data, axis=0)
+    compare("std", way, data * (1 + 2j), axis=(0, 1), keepdims=True)

@@ -27,8 +27,9 @@ __all__ = ["fill_diagonal", "place", "put", "put_along_axis", "putmask"]
 def _target(a: Any) -> DNDarray:
     if type(a) is not DNDarray:
         raise TypeError(f"the array to write to must be a DNDarray, but it is {type(a).__name__}")
-    with writing(a):  # raises if it is read-only
-        return a
+    if not a.flags.writeable:
+        raise ValueError("assignment destination is read-only")
+    return a
 
 
 def _cycled(values: DNDarray, positions: DNDarray) -> DNDarray:
