@@ -17,12 +17,6 @@ def _inexact(x: Piece) -> Piece:
     return x if x.dtype.kind in "fcm" else cast(x, np.dtype(float))
 
 
-def _from_parts(like: Piece, real: Piece, imag: Piece) -> Piece:
-    result = np.empty(real.shape, like.dtype, like=like)
-    result.real[...], result.imag[...] = real, imag
-    return result
-
-
 on_device(np.isposinf)(lambda x: x == np.inf)
 on_device(np.isneginf)(lambda x: x == -np.inf)
 on_device(np.isreal)(lambda x: ~_iscomplex(x))
@@ -69,22 +63,12 @@ def _select(conditions: Any, choices: Any, default: Any = 0) -> Piece:
     return result
 
 
-@on_device(np.round)
-def _round(x: Piece, decimals: int = 0) -> Piece:
-    if x.dtype.kind == "c":
-        return _from_parts(x, _round(x.real, decimals), _round(x.imag, decimals))
-    if not decimals:
-        return x.copy() if x.dtype.kind in "iu" else np.rint(x)
-    scale = 10.0 ** min(abs(decimals), 308)
-    rounded = np.rint(x * scale) / scale if decimals > 0 else np.rint(x / scale) * scale
-    return cast(rounded, x.dtype)
-
-
 @on_device(np.nan_to_num)
 def _nan_to_num(x: Piece, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Piece:
     if x.dtype.kind == "c":
-        parts = (_nan_to_num(p, nan=nan, posinf=posinf, neginf=neginf) for p in (x.real, x.imag))
-        return _from_parts(x, *parts)
+        result, fillers = x.copy(), {"nan": nan, "posinf": posinf, "neginf": neginf}
+        result.real, result.imag = _nan_to_num(x.real, **fillers), _nan_to_num(x.imag, **fillers)
+        return result
     if x.dtype.kind != "f":
         return x.copy()
     largest = np.finfo(x.dtype).max

@@ -1,6 +1,5 @@
 """NumPy's functions of index arrays, for a device."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,8 @@ def coordinates_of(positions: Any, shape: tuple[int, ...]) -> list[Any]:
     return [positions, *coordinates[::-1]]
 
 
-def _within(index: Piece, length: int, mode: str | None, message: str) -> Piece:
+def in_range(index: Piece, length: int, mode: str | None, message: str) -> Piece:
+    """Return indices from 0 to below ``length``: wrapped, clipped, or else checked."""
     index = cast(index, np.dtype(np.intp))
     if mode in ("wrap", "clip"):
         return index % length if mode == "wrap" else index.clip(0, length - 1)
@@ -29,31 +29,15 @@ def _within(index: Piece, length: int, mode: str | None, message: str) -> Piece:
     return index
 
 
-@on_device(np.unravel_index)
-def _unravel_index(flat: Piece, shape: tuple[int, ...], order: str = "C") -> tuple[Piece, ...]:
-    size, step = math.prod(shape), -1 if order == "F" else 1
-    flat = _within(flat, size, "raise", f"an index is out of bounds for array with size {size}")
-    return tuple(coordinates_of(flat.copy(), shape[::step])[::step][: len(shape)])
-
-
 @on_device(np.ravel_multi_index)
 def _ravel_multi_index(parts: Any, dims: Any, mode: Any = "raise", order: str = "C") -> Piece:
     modes, flat = [mode] * len(dims) if isinstance(mode, str) else mode, np.intp(0)
     for part, length, each in [*zip(parts, dims, modes, strict=True)][:: -1 if order == "F" else 1]:
-        flat = flat * length + _within(part, length, each, "invalid entry in coordinates array")
+        flat = flat * length + in_range(part, length, each, "invalid entry in coordinates array")
     return flat  # type: ignore[return-value]
 
 
 @on_device(np.choose)
 def _choose(index: Piece, choices: Any, *, mode: str = "raise") -> Piece:
-    index = _within(index, len(choices), mode, "invalid entry in choice array")
+    index = in_range(index, len(choices), mode, "invalid entry in choice array")
     return np.select([index == i for i in range(len(choices))], choices, choices[0])
-
-
-@on_device(np.put_along_axis)
-def _put_along_axis(piece: Piece, indices: Piece, values: Piece, axis: int) -> None:
-    key = [
-        np.arange(length, like=piece).reshape(-1, *[1] * (piece.ndim - other - 1))
-        for other, length in enumerate(piece.shape)
-    ]
-    piece[(*key[:axis], indices, *key[axis + 1 :])] = values

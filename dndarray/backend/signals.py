@@ -1,28 +1,14 @@
-"""What a device lacks for work on neighbouring elements: windows, filters, slopes and bits."""
+"""What a device lacks for work on neighbouring elements: filters, slopes and bits."""
 
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .blocks import block_bytes
 from .interface import Piece
 from .kernels import cast
-from .primitives import on_device, primitive
-
-
-@primitive
-def sliding_windows(piece: Piece, lengths: tuple[int, ...], axes: tuple[int, ...]) -> Piece:
-    """Return a view with one more axis for each window, as ``sliding_window_view`` does."""
-    slide: Any = np.lib.stride_tricks.sliding_window_view
-    return slide(piece, lengths, axes, writeable=piece.flags.writeable)
-
-
-@on_device(sliding_windows)
-def _unfolded(piece: Any, lengths: tuple[int, ...], axes: tuple[int, ...]) -> Piece:
-    for axis, length in zip(axes, lengths, strict=True):
-        flips = (*piece.flips, piece.ndim) if axis in piece.flips else piece.flips
-        piece = type(piece)(piece.raw.unfold(axis, length, 1), piece.dtype, flips)
-    return piece
+from .primitives import on_device
 
 
 @on_device(np.convolve)
@@ -36,7 +22,7 @@ def _convolve(a: Piece, v: Piece, mode: str = "full") -> Piece:
     def windows(values: Piece) -> Piece:
         padded = np.zeros(before + len(values) + after, values.dtype, like=values)
         padded[before : before + len(values)] = values
-        return sliding_windows(padded, (len(taps),), (0,))
+        return sliding_window_view(padded, len(taps))
 
     rows, taps = windows(signal), taps[::-1].copy()
     step = max(block_bytes(rows) // taps.nbytes, 1)

@@ -116,8 +116,8 @@ def test_apply_along_axis(way):
     for function, axis in [(np.sort, 0), (np.ptp, 1), (lambda line: np.outer(line, [1, 2]), -2)]:
         check(lambda xp, x, f=function, a=axis: xp.apply_along_axis(f, a, x), way, jumble(3, 4, 2))
     check(lambda xp, x: xp.apply_along_axis(lambda v, k: v.sum() * k, 0, x, 2), way, ramp(5))
-    for axis in (0, 1):
-        check(lambda xp, x, a=axis: xp.apply_along_axis(len, a, x), way, ramp(0, 3))
+    for axis, error in (0, None), (1, ValueError):
+        check(lambda xp, x, a=axis: xp.apply_along_axis(len, a, x), way, ramp(0, 3), raises=error)
 
 
 def test_the_first_line_decides_the_dtype_and_any_line_may_fail(way):

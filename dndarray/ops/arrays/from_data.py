@@ -21,9 +21,9 @@ from ...distarray.pieces import allocate, checked_dtype
 from ...distarray.placing import (
     DEFAULT,
     Split,
+    checked_axis,
     checked_comm,
     checked_order,
-    checked_split,
     new_home,
 )
 from ...layout.cuts import cuts_of
@@ -131,8 +131,7 @@ def _check_fit(shapes: Sequence[Shape], dtypes: Sequence[np.dtype], axis: int) -
 def _joined_home(piece: Piece, is_split: int, device: Any, comm: Communicator) -> Home:
     """Return the home of the array of the ranks' own pieces, if they fit together."""
     shapes, dtypes = zip(*comm.allgather((tuple(piece.shape), piece.dtype)), strict=True)
-    axis = checked_split(is_split, len(shapes[0]))
-    assert axis is not None
+    axis = checked_axis(is_split, len(shapes[0]))
     _check_fit(shapes, dtypes, axis)
     cuts = cuts_of(shape[axis] for shape in shapes)
     layout = split_layout(shapes[0], axis, comm.size).with_cuts(axis, cuts)
@@ -223,6 +222,7 @@ def array(
     x = _placed(source, split, comm)
     is_new = x is not source or type(object) is not DNDarray
     dtype = x.dtype if dtype is None else dtype
+    order = "C" if isinstance(object, list | tuple) and order in (None, "K", "A") else order
     result = astype(x, dtype, order, copy=bool(copy) and not is_new, device=device)
     if copy is False and (is_new or result is not x):
         raise ValueError(_NEEDS_COPY)

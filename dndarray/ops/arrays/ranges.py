@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ...backend import Backend, Piece, kernels
 from ...distarray.array import DNDarray
-from ...distarray.gates import backend_of, writing
+from ...distarray.gates import writing
 from ...distarray.home import Home
 from ...distarray.operation import operation
 from ...distarray.pieces import allocate, beside, build, checked_dtype
@@ -20,6 +20,7 @@ from ...movement.remap import assign
 from ...movement.reshape import reshaped
 from ...patterns.elementwise import apply_ufunc, lined_up
 from ...patterns.operands import as_array, as_arrays, as_operands
+from ...patterns.ordering import miniature, ordered_as
 from ...patterns.reduce import reduce_ufunc
 from .calendar import date_progression, has_dates
 from .dtypes import result_type
@@ -66,8 +67,7 @@ def _continued(head: np.ndarray, part: slice, backend: Backend) -> Piece:
         return first_values
     if head.dtype.kind == "c":
         values = backend.empty((part.stop - part.start,), head.dtype)
-        values.real[...] = _continued(head.real, part, backend)
-        values.imag[...] = _continued(head.imag, part, backend)
+        values.real, values.imag = (_continued(p, part, backend) for p in (head.real, head.imag))
         return values
     working = np.dtype(np.float32) if head.dtype == np.float16 else head.dtype
     counting = np.float64 if working == np.float64 else np.int64
@@ -204,6 +204,10 @@ def linspace(
         return (np.floor(values) if dtype.kind in "iu" else values).astype(dtype, copy=False)
 
     result = build(home.layout, dtype, home, samples)
+    if ndim > 1:
+        result = ordered_as(
+            result, np.linspace(*map(miniature, as_arrays(*ends)), min(num, 2), axis=axis)
+        )
     return (result, step) if retstep else result
 
 
@@ -279,9 +283,7 @@ def eye(
     rows, columns = result.lslices
     offset = operator.index(k) + rows.start - columns.start
     with writing(result) as piece:
-        block = piece[max(-offset, 0) :, max(offset, 0) :]
-        along = backend_of(result).arange(0, min(block.shape))
-        block[along, along] = 1
+        np.fill_diagonal(piece[max(-offset, 0) :, max(offset, 0) :], 1)
     return result
 
 

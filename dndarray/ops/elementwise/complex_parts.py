@@ -38,7 +38,7 @@ def imag(val: Any) -> DNDarray:
     x = as_array(val)
     if x.dtype.kind == "c":
         return view_of(x, read_piece(x).imag, x.layout, strides_of(x))
-    nothing = zeros_like(x)
+    nothing = zeros_like(x, order="A")
     return view_of(nothing, read_piece(nothing), x.layout, strides_of(nothing), writeable=False)
 
 

@@ -15,7 +15,7 @@ from ...distarray.pieces import beside, build, checked_dtype
 from ...movement.broadcasting import broadcast_view
 from ...movement.remap import aligned, deliver, replicated, resolved, whole_along
 from ...patterns.operands import as_array, as_arrays
-from ...patterns.ordering import miniature, ordered_as
+from ...patterns.ordering import in_order, miniature, order_without, ordered_as
 from ...patterns.product import product
 from ...patterns.reduce import NO_VALUE, is_reorderable, reduce_ufunc, reduced_axes
 from ...patterns.scan import agreed, reduce_in_turns, scan, scan_in_turns
@@ -81,8 +81,7 @@ def reduce(
             result = build(
                 layout, dtype, x, lambda: ufunc.reduce(read_piece(x), axes, where=where, **options)
             )
-    model = np.asarray(miniature(x).any(axes, keepdims=keepdims))
-    return deliver(ordered_as(resolved(result), model), out, "unsafe")
+    return deliver(in_order(resolved(result), order_without(x, axes, keepdims)), out, "unsafe")
 
 
 def _one_axis(axis: Any, ndim: int) -> int:
@@ -149,6 +148,8 @@ def reduceat(
             f"[0, {x.shape[axis]})"
         )
     model = miniature(x)
+    if x.size and len(starts):
+        model = np.logical_or.reduceat(model, [0, 0][: len(starts)], axis, bool)
     if not _folds_apart(ufunc) and (whole := whole_along(x, [axis])) is not None:
         x = whole
     if x.layout.parts(axis) > 1:

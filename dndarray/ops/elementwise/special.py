@@ -14,6 +14,7 @@ from ...layout.broadcasting import common_layout
 from ...movement.remap import deliver
 from ...patterns.elementwise import lined_up, map_elements
 from ...patterns.operands import as_arrays
+from ...patterns.ordering import order_among
 from ...patterns.scan import agreed
 
 __all__ = ["i0", "isneginf", "isposinf", "sinc", "vectorize"]
@@ -59,8 +60,8 @@ def _map_scalars(function: Callable[..., Any], values: Sequence[Any], otypes: An
     with agreed(next((x for x in arrays if not x.layout.is_everywhere), arrays[0])):
         pieces = np.vectorize(function, dtypes)(*parts)
     if len(dtypes) == 1:
-        return wrap(pieces, layout, arrays[0])
-    return tuple(wrap(piece, layout, arrays[0]) for piece in pieces)
+        return wrap(pieces, layout, arrays[0], order_among(*arrays))
+    return tuple(wrap(piece, layout, arrays[0], order_among(*arrays)) for piece in pieces)
 
 
 def vectorize(

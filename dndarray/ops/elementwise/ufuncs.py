@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ...backend import formulas  # noqa: F401  (registers the device's kernels)
 from .ufunc import wrapped
 
 _UFUNCS = {

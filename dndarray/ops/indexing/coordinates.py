@@ -1,11 +1,15 @@
 """Make and convert index arrays."""
 
+import math
+import operator
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
+from ...backend import Piece
+from ...backend.indices import coordinates_of, in_range
 from ...distarray.array import DNDarray
 from ...distarray.operation import operation
 from ...distarray.pieces import beside, wrap
@@ -14,6 +18,7 @@ from ...layout.broadcasting import common_layout
 from ...layout.layout import Layout
 from ...patterns.elementwise import apply_ufunc, lined_up
 from ...patterns.operands import as_array, as_arrays, holds_arrays
+from ...patterns.ordering import miniature, order_in
 from ..arrays.filled import ones
 from ..arrays.ranges import arange, own_indices
 from .nonzero import flatnonzero, nonzero
@@ -43,25 +48,36 @@ def placed_like(x: DNDarray) -> dict[str, Any]:
     return {"split": 0 if x.layout.axes else None, "device": x.device, "comm": x.comm}
 
 
-def map_checked(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
-    """Map a NumPy function that may refuse some values; all ranks then raise."""
+def map_checked(
+    function: Callable[..., Any], operands: Sequence[Any], kernel: Callable[..., Any] | None = None
+) -> Any:
+    """Map a NumPy function, or a ``kernel`` that stands for it; if one rank raises, all do."""
+    # On zeros, NumPy raises its errors about the arguments, and shows the result's order.
+    model = function(*(miniature(x) if type(x) is DNDarray else x for x in operands))
     arrays = [operand for operand in operands if type(operand) is DNDarray]
     layout = common_layout(tuple(x.layout for x in arrays))
     parts = [lined_up(x, layout) if type(x) is DNDarray else x for x in operands]
-    # NumPy raises its errors about the arguments.
-    function(*(np.zeros(min(x.size, 1), x.dtype) if type(x) is DNDarray else x for x in operands))
     with nullcontext() if layout.is_everywhere else arrays[0].comm.together():
-        result = function(*parts)
-    if isinstance(result, tuple):
-        return tuple(wrap(part, layout, arrays[0]) for part in result)
-    return wrap(result, layout, arrays[0])
+        result = (kernel or function)(*parts)
+    if isinstance(model, tuple):
+        pairs = zip(result, model, strict=False)
+        return tuple(wrap(part, layout, arrays[0], order_in(each)) for part, each in pairs)
+    return wrap(result, layout, arrays[0], order_in(model))
 
 
 @operation
 def unravel_index(indices: Any, shape: Any, order: Any = "C") -> tuple[DNDarray, ...]:
     """Return the coordinates of flat positions, laid out like them."""
-    lengths = checked_shape(shape)
-    return map_checked(lambda flat: np.unravel_index(flat, lengths, order), [as_array(indices)])
+    lengths, step = checked_shape(shape), -1 if order in ("F", "f") else 1
+    message = f"an index is out of bounds for array with size {(size := math.prod(lengths))}"
+
+    def coordinates(flat: Piece) -> list[Piece]:
+        return coordinates_of(in_range(flat, size, "raise", message).copy(), lengths[::step])[
+            ::step
+        ]
+
+    operands = [as_array(indices)]
+    return map_checked(lambda flat: np.unravel_index(flat, lengths, order), operands, coordinates)
 
 
 @operation
@@ -95,7 +111,7 @@ def ix_(*args: Any) -> tuple[DNDarray, ...]:
 @operation
 def diag_indices(n: int, ndim: int = 2, **placing: Any) -> tuple[DNDarray, ...]:
     """Return the indices of a main diagonal. Takes ``split``, ``device`` and ``comm``."""
-    return (arange(n, **placing),) * ndim
+    return (arange(n, **placing),) * operator.index(ndim)
 
 
 @operation

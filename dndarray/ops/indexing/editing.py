@@ -12,6 +12,8 @@ from ...distarray.operation import operation
 from ...distarray.pieces import allocate, wrap
 from ...layout.layout import Layout
 from ...patterns.operands import as_array, as_arrays
+from ...patterns.ordering import in_order
+from ..arrays.filled import order_like
 from ..arrays.ranges import arange
 from .coordinates import placed_like, positions_along
 from .nonzero import flatnonzero
@@ -49,7 +51,9 @@ def delete(arr: Any, obj: Any, axis: int | None = None) -> DNDarray:
             "boolean array argument obj to delete must be one dimensional and match the axis "
             f"length of {arr.shape[axis]}"
         )
-    return arr[along(axis, _mask_without(arr.layout, axis, obj, arr))]
+    result = arr[along(axis, _mask_without(arr.layout, axis, obj, arr))]
+    is_masked_in_numpy = not isinstance(obj, slice) and (obj.size != 1 or obj.dtype == bool)
+    return result if is_masked_in_numpy else in_order(result, order_like(arr, "A", arr.ndim))
 
 
 def _insertion_points(arr: DNDarray, obj: Any, axis: int) -> DNDarray:
@@ -70,7 +74,8 @@ def _insertion_points(arr: DNDarray, obj: Any, axis: int) -> DNDarray:
 
 
 def _with_room(arr: DNDarray, axis: int, count: int) -> DNDarray:
-    return allocate(arr.layout.resized(axis, arr.shape[axis] + count), arr.dtype, arr)
+    layout = arr.layout.resized(axis, arr.shape[axis] + count)
+    return allocate(layout, arr.dtype, arr, order_like(arr, "A", arr.ndim))
 
 
 def _insert_at_one(arr: DNDarray, point: DNDarray, values: DNDarray, axis: int) -> DNDarray:

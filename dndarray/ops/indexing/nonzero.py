@@ -9,7 +9,7 @@ from ...backend.indices import coordinates_of
 from ...distarray.array import DNDarray
 from ...distarray.gates import home_of, read_piece
 from ...distarray.operation import operation
-from ...distarray.pieces import build, wrap
+from ...distarray.pieces import allocate, wrap
 from ...layout.layout import Layout
 from ...movement.reshape import reshaped
 from ...movement.route import counted_layout
@@ -74,6 +74,6 @@ def argwhere(a: Any) -> DNDarray:
     a = as_array(a)
     positions, layout = _flat_positions(a)
     table = layout.projected((0, None), (layout.size, a.ndim))
-    return build(
-        table, np.dtype(np.intp), a, lambda: np.stack(coordinates_of(positions, a.shape), 1)
-    )
+    if not a.ndim:
+        return allocate(table, np.dtype(np.intp), a)
+    return wrap(np.stack(coordinates_of(positions, a.shape)).T, table, a, (1, 0))

@@ -7,13 +7,14 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ...backend.indices import coordinates_of
 from ...distarray.array import DNDarray
-from ...distarray.gates import read_piece
+from ...distarray.gates import order_of, read_piece
 from ...distarray.operation import operation
 from ...distarray.pieces import build
 from ...layout.layout import Layout
 from ...movement.by_index import fetch_at
 from ...movement.remap import aligned, deliver
 from ...patterns.operands import as_arrays, as_operands, holds_arrays
+from ...patterns.ordering import in_order
 from .coordinates import map_checked, positions_along
 from .keys import checked_indices
 
@@ -102,15 +103,13 @@ def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> DNDarray:
             raise ValueError("when axis=None, `indices` must have a single dimension.")
         arr, axis = arr.ravel(), 0
     axis = normalize_axis_index(axis, arr.ndim)
+    order = order_of(indices)
     indices, layout = along_axis_operands(arr, indices, axis)
     if layout is None:
         return arr[along_axis_key(arr, indices, axis)]
-    return build(
-        layout,
-        arr.dtype,
-        arr,
-        lambda: np.take_along_axis(read_piece(arr), read_piece(indices), axis),
-    )
+    piece, own = read_piece(arr), read_piece(indices)
+    result = build(layout, arr.dtype, arr, lambda: np.take_along_axis(piece, own, axis))
+    return in_order(result, order)
 
 
 @operation
@@ -125,7 +124,8 @@ def compress(condition: Any, a: Any, axis: int | None = None, out: Any = None) -
     if length < len(condition) and condition[length:].any():
         raise IndexError(f"condition selects beyond axis {axis}, which has size {length}")
     mask = condition[:length].astype(bool, copy=False)
-    return deliver(a[along(axis, slice(length))][along(axis, mask)], out, "unsafe")
+    chosen = a[along(axis, slice(length))][along(axis, mask)]
+    return deliver(in_order(chosen, None), out, "unsafe")
 
 
 @operation

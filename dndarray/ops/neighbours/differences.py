@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ...backend import Piece
+from ...backend import (
+    Piece,
+    signals,  # noqa: F401  (the device's kernels)
+)
 from ...distarray.array import DNDarray
-from ...distarray.gates import read_piece
+from ...distarray.gates import order_of, read_piece
 from ...distarray.operation import operation
 from ...distarray.pieces import build
 from ...distarray.slicing import slab
@@ -19,6 +22,7 @@ from ...movement.remap import assign
 from ...movement.window import window
 from ...patterns.elementwise import apply_ufunc, map_elements
 from ...patterns.operands import as_array, as_arrays
+from ...patterns.ordering import in_order
 from ...patterns.reduce import NO_VALUE
 from ...patterns.scan import scan
 from ..shapes.axes import expand_dims
@@ -101,7 +105,7 @@ def _slope(f: DNDarray, axis: int, spacing: Any, edge_order: int) -> DNDarray:
     def compute() -> Any:
         return np.gradient(piece, spacing, axis=axis, edge_order=edge_order)[own]
 
-    return build(layout, dtype, f, compute)
+    return in_order(build(layout, dtype, f, compute), order_of(f))
 
 
 @operation

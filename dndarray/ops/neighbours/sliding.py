@@ -7,7 +7,6 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from communication.buffers import empty_beside
 
-from ...backend.signals import sliding_windows
 from ...distarray.aliasing import dense_strides
 from ...distarray.array import DNDarray, assemble
 from ...distarray.gates import read_piece, strides_of
@@ -21,6 +20,9 @@ from ...movement.window import window
 from ...patterns.operands import as_array
 
 __all__ = ["sliding_window_view"]
+
+
+_slide: Any = np.lib.stride_tricks.sliding_window_view
 
 
 def _starts_layout(layout: Layout, shape: Shape) -> Layout:
@@ -44,7 +46,7 @@ def sliding_window_view(
     lengths = checked_shape(window_shape)
     axis = axis if axis is None else normalize_axis_tuple(axis, x.ndim, allow_duplicate=True)
     stand_in = np.broadcast_to(False, x.shape)
-    shape = np.lib.stride_tricks.sliding_window_view(stand_in, lengths, axis).shape  # or raises
+    shape = _slide(stand_in, lengths, axis).shape  # or raises
     axes = tuple(range(x.ndim)) if axis is None else axis
     starts = _starts_layout(x.layout, shape[: x.ndim])
     layout = starts.projected((*range(x.ndim), *[None] * len(axes)), shape)
@@ -54,7 +56,7 @@ def sliding_window_view(
         piece = window(x, for_holders(widened(starts, halo), starts), "empty")
         x, strides = detached(assemble(piece, home), x), dense_strides(x.shape)
     if home.holds:
-        piece = sliding_windows(read_piece(x), lengths, axes)
+        piece = _slide(read_piece(x), lengths, axes, writeable=writeable)
     else:
         piece = empty_beside(read_piece(x), home.lshape)
     strides = None if strides is None else (*strides, *(strides[a] for a in axes))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from ...backend import signals  # noqa: F401  (the device's kernels)
 from ...distarray.array import DNDarray
 from ...distarray.gates import read_piece
 from ...distarray.operation import operation
@@ -12,6 +13,8 @@ from ...distarray.pieces import build
 from ...distarray.slicing import slab
 from ...movement.remap import aligned
 from ...patterns.operands import as_array
+from ...patterns.ordering import in_order
+from ..arrays.filled import order_like
 from .padding import pad
 
 __all__ = ["packbits", "unpackbits"]
@@ -32,11 +35,11 @@ def packbits(a: Any, /, axis: int | None = None, bitorder: str = "big") -> DNDar
     """Return eight flags to a byte. The flags of a byte that straddles two pieces travel."""
     x, axis = _with_axis(a, axis)
     _pack(np.empty(0, x.dtype), bitorder=bitorder)  # raises NumPy's errors
+    order = order_like(x, "A", x.ndim)
     cuts = [-(-cut // 8) for cut in x.layout.cuts[axis]]
     x = aligned(x, x.layout.with_cuts(axis, [min(8 * cut, x.shape[axis]) for cut in cuts]))
-    return build(
-        x.layout.with_cuts(axis, cuts), _BYTE, x, lambda: _pack(read_piece(x), axis, bitorder)
-    )
+    layout = x.layout.with_cuts(axis, cuts)
+    return in_order(build(layout, _BYTE, x, lambda: _pack(read_piece(x), axis, bitorder)), order)
 
 
 @operation
@@ -48,6 +51,7 @@ def unpackbits(
     _unpack(np.empty(0, x.dtype), bitorder=bitorder)
     layout = x.layout.with_cuts(axis, [8 * cut for cut in x.layout.cuts[axis]])
     bits = build(layout, _BYTE, x, lambda: _unpack(read_piece(x), axis, bitorder=bitorder))
+    bits = in_order(bits, order_like(x, "A", x.ndim))
     if count is None:
         return bits
     if count < -bits.shape[axis]:

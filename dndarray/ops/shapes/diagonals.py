@@ -1,6 +1,7 @@
 """Diagonals and triangles. A piece finds its share of them from the corner of its box."""
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,18 +9,18 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ...backend import Piece
 from ...distarray.array import DNDarray
-from ...distarray.gates import backend_of, home_of, order_of, read_piece, strides_of, writing
+from ...distarray.gates import order_of, read_piece, strides_of, writing
 from ...distarray.operation import operation
-from ...distarray.pieces import allocate, wrap
+from ...distarray.pieces import allocate, build
 from ...distarray.slicing import select
 from ...distarray.views import detached, transposed, view_of
 from ...layout.layout import Layout, arranged
 from ...layout.plan import overlaps, replica_choice
 from ...movement.remap import exchange_boxes, fetch
+from ...movement.spreading import spread_layout
 from ...patterns.operands import as_array
-from ...patterns.ordering import miniature, order_in
-from ..arrays.ranges import own_indices
-from .broadcasting import broadcast_to, shared_out
+from ...patterns.ordering import miniature, ordered_as
+from .broadcasting import broadcast_to
 from .reshaping import ravel
 
 __all__ = ["diag", "diagflat", "diagonal", "tril", "triu"]
@@ -99,13 +100,13 @@ def diag(v: Any, k: int = 0) -> DNDarray:
         raise ValueError("Input must be 1- or 2-d.")
     side = v.size + abs(k)
     layout = v.layout.resized(0, side).projected((0, None), (side, side))
-    result = allocate(shared_out(layout, v.itemsize), v.dtype, v)
+    result = allocate(spread_layout(layout, v), v.dtype, v)
     square = _square(result, k)
     values = fetch(v, _crossings(square.layout))
     with writing(result) as piece:
         piece[...] = 0
-        along = backend_of(v).arange(0, len(values))
-        _own_block(square)[along, along] = values
+        if values.size:
+            np.fill_diagonal(_own_block(square), values)
     return result
 
 
@@ -115,24 +116,24 @@ def diagflat(v: Any, k: int = 0) -> DNDarray:
     return diag(ravel(v), k)
 
 
-def _triangle(keep: np.ufunc, m: DNDarray, k: int) -> DNDarray:
+def _triangle(keep: Callable[..., Any], m: DNDarray, k: int) -> DNDarray:
     if not m.ndim:
         raise TypeError("a triangle needs an array of one dimension at least")
     if m.ndim == 1:
         m = broadcast_to(m, m.shape * 2)
-    rows, columns = (own_indices(home_of(m), axis) for axis in range(m.ndim)[-2:])
-    is_kept = keep(columns, rows + min(max(operator.index(k), -m.shape[-2]), m.shape[-1]))
-    piece = np.where(is_kept, read_piece(m), np.zeros((), m.dtype))
-    return wrap(piece, m.layout, m, order_of(m) and order_in(np.tril(miniature(m))))
+    rows, columns = m.lslices[-2:]
+    own_k = min(max(operator.index(k), -m.shape[-2]), m.shape[-1]) + rows.start - columns.start
+    result = build(m.layout, m.dtype, m, lambda: keep(read_piece(m), own_k))
+    return ordered_as(result, keep(miniature(m))) if order_of(m) else result
 
 
 @operation
 def tril(m: Any, k: int = 0) -> DNDarray:
     """Return a copy with zeros above the ``k``-th diagonal, laid out like ``m``. Local."""
-    return _triangle(np.less_equal, as_array(m), k)
+    return _triangle(np.tril, as_array(m), k)
 
 
 @operation
 def triu(m: Any, k: int = 0) -> DNDarray:
     """Return a copy with zeros below the ``k``-th diagonal, laid out like ``m``. Local."""
-    return _triangle(np.greater_equal, as_array(m), k)
+    return _triangle(np.triu, as_array(m), k)

@@ -5,20 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from ...backend import kernels
+from ...backend import Piece, kernels
 from ...distarray.array import DNDarray
-from ...distarray.gates import backend_of, read_piece
+from ...distarray.gates import backend_of
 from ...distarray.operation import operation
 from ...distarray.pieces import checked_dtype, wrap
 from ...distarray.placing import DEFAULT, Split, checked_shape, new_home
 from ...layout.broadcasting import stretched
 from ...layout.layout import Layout
 from ...movement.broadcasting import broadcast_onto
+from ...movement.remap import aligned_piece
+from ...movement.spreading import spread_layout
 from ...patterns.operands import as_array, as_arrays
 from ..arrays.like import takes_like
 from ..arrays.ranges import own_indices
 from .axes import expand_dims
-from .broadcasting import shared_out
 from .reshaping import ravel
 
 __all__ = ["indices", "meshgrid", "tri", "vander"]
@@ -33,7 +34,7 @@ def _grid_layout(lines: list[DNDarray]) -> Layout:
         return layout.is_replicated, not layout.axes, line.size < layout.grid.size, layout.axes
 
     lead = min(lines, key=rating)
-    return shared_out(stretched(lead.layout, shape), lead.itemsize)
+    return spread_layout(stretched(lead.layout, shape), *lines)
 
 
 @operation
@@ -113,13 +114,24 @@ def tri(
 
 @operation
 def vander(x: Any, N: int | None = None, increasing: bool = False) -> DNDarray:
-    """Return the matrix of powers of a vector, with its rows cut as the vector is. Local."""
+    """Return the matrix of powers of a vector, cut by rows as the vector is unless that is short."""
     x = as_array(x)
     if x.ndim != 1:
         raise ValueError("x must be a one-dimensional array or sequence.")
     shape = checked_shape((x.size, x.size if N is None else N))
-    layout, dtype = x.layout.projected((0, None), shape), np.promote_types(x.dtype, int)
-    powers = backend_of(x).full(layout.lshape(x.comm.rank), 1, dtype)
-    powers[:, 1:] = read_piece(x)[:, None]
-    powers = np.multiply.accumulate(powers, 1, dtype)
+    dtype = np.promote_types(x.dtype, int)
+    layout = spread_layout(x.layout.projected((0, None), shape), x)
+    points = aligned_piece(x, layout.projected((0,)))[:, None]
+    own = range(shape[1])[:: 1 if increasing else -1][layout.box(x.comm.rank)[1]]
+
+    def running(first: Any, count: int) -> Piece:
+        factors = backend_of(x).empty((len(points), count), dtype)
+        factors[:, :1], factors[:, 1:] = first, points
+        return np.multiply.accumulate(factors, 1, dtype)
+
+    first: Any = 1
+    lowest = min(own, default=0)
+    for start in range(0, lowest, len(own) or 1):  # the earlier columns, a piece's worth at a time
+        first = running(first, min(len(own), lowest - start) + 1)[:, -1:]
+    powers = running(first, len(own))
     return wrap(powers if increasing else powers[:, ::-1], layout, x)

@@ -15,6 +15,7 @@ from ...layout.borders import Widths, for_holders
 from ...layout.layout import Layout
 from ...movement.flipping import mirrored
 from ...movement.remap import assign
+from ...movement.spreading import spread_layout
 from ...movement.window import MODES, constants, window
 from ...patterns.elementwise import lined_up
 from ...patterns.operands import as_array
@@ -22,7 +23,6 @@ from ...patterns.ordering import miniature, ordered_as
 from ..order.quantiles import median
 from ..statistics.means import mean
 from ..statistics.reductions import amax, amin
-from .broadcasting import shared_out
 
 __all__ = ["pad"]
 
@@ -53,7 +53,7 @@ def _padded_layout(x: DNDarray, widths: Widths) -> Layout:
         else:
             cuts = (0, *(before + cut for cut in inner), before + length + after)
             layout = layout.with_cuts(axis, cuts)
-    return shared_out(layout, x.itemsize) if layout.size > 2 * x.size else layout
+    return spread_layout(layout, x)
 
 
 def _sides(padded: DNDarray, widths: Widths) -> Iterator[tuple[int, DNDarray, list[int]]]:

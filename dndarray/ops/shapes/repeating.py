@@ -20,11 +20,11 @@ from ...layout.layout import Layout, Shape
 from ...movement.remap import aligned, in_rank_order, replicated
 from ...movement.reshape import reshaped
 from ...movement.route import counted_layout
+from ...movement.spreading import spread_layout
 from ...movement.window import window
 from ...patterns.operands import as_array, as_arrays
 from ...patterns.scan import agreed
 from .axes import with_leading_axes
-from .broadcasting import shared_out
 from .reshaping import ravel
 
 __all__ = ["repeat", "resize", "tile"]
@@ -34,8 +34,7 @@ _NEGATIVE = "repeats may not contain negative values."
 
 def _cycled(x: DNDarray, shape: Shape) -> DNDarray:
     """Return the array of ``shape`` in which ``x`` starts again and again along each axis."""
-    layout = stretched(x.layout, shape)
-    layout = shared_out(layout, x.itemsize) if layout.size > x.size else layout
+    layout = spread_layout(stretched(x.layout, shape), x)
     return wrap(window(x, for_holders(layout.bounds, layout), "wrap"), layout, x)
 
 
@@ -45,6 +44,8 @@ def tile(A: Any, reps: Any) -> DNDarray:
     counts = checked_shape(reps)
     x = with_leading_axes(as_array(A), len(counts))
     counts = (1,) * (x.ndim - len(counts)) + counts
+    if set(counts) <= {1}:
+        return x.copy("K")
     return _cycled(x, tuple(map(operator.mul, x.shape, counts)))
 
 
@@ -68,7 +69,7 @@ def _repeat_all(x: DNDarray, count: int, axis: int) -> DNDarray:
     if count < 0:
         raise ValueError(_NEGATIVE)
     natural = x.layout.with_cuts(axis, [cut * count for cut in x.layout.cuts[axis]])
-    layout = shared_out(natural, x.itemsize) if count > 1 else natural
+    layout = spread_layout(natural, x)
     if layout is natural:
         return _repeated_in_place(x, count, axis, layout)
     wanted = layout.bounds.copy()

@@ -8,6 +8,7 @@ import numpy as np
 from ...distarray.array import DNDarray
 from ...distarray.operation import operation
 from ..arrays.from_data import asarray
+from ..arrays.like import takes_like
 
 __all__ = ["asarray_chkfinite", "require"]
 
@@ -21,11 +22,14 @@ def asarray_chkfinite(a: Any, dtype: Any = None, order: str | None = None) -> DN
     return x
 
 
+@takes_like
 @operation
-def require(a: Any, dtype: Any = None, requirements: Iterable[str] | None = None) -> DNDarray:
+def require(
+    a: Any, dtype: Any = None, requirements: Iterable[str] | None = None, *, device: Any = None
+) -> DNDarray:
     """Return ``a``, or a copy if it lacks the dtype or the flags. Local."""
     np.require(np.empty(0), None, requirements)  # type: ignore[arg-type]
     wanted = {flag[0].upper() for flag in requirements or ()}
     order = "C" if "C" in wanted else "F" if "F" in wanted else "A"
-    x = asarray(a, dtype, None if order == "A" else order)
+    x = asarray(a, dtype, None if order == "A" else order, device=device)
     return x if all(x.flags[flag] for flag in wanted & {"O", "W"}) else x.copy(order)
