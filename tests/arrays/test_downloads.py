@@ -1,5 +1,7 @@
 """On a device, only a little control data and the operands of callbacks reach the host."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from spreading import assert_matches, jumble, spread
@@ -27,7 +29,11 @@ CALLS = {
 
 
 def downloaded(trace):
-    return {reason: size for reason, size in trace.downloads.items() if reason != "message"}
+    sizes = Counter()
+    for reason, _, size in trace.downloads:
+        sizes[reason] += size
+    del sizes["message"]  # MPI's own staging
+    return sizes
 
 
 @pytest.mark.parametrize("name", CALLS)

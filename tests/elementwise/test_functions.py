@@ -9,6 +9,7 @@ import dndarray as dnd
 ODD = np.array([[0.5, -2.5, np.nan], [np.inf, -np.inf, 0], [1.25, 15, -0.04], [7, 8, 9]])
 
 
+@pytest.mark.filterwarnings("ignore:numpy.fix is deprecated")
 def test_functions_of_one_array(way):
     names = "round fix nan_to_num angle isreal iscomplex isposinf isneginf real imag real_if_close"
     for name in names.split():

@@ -30,7 +30,8 @@ def test_any_width_on_any_layout():
 
 def test_constants_per_side_meet_in_the_corners_as_in_numpy(way):
     check(padding(((1, 9), (2, 1)), constant_values=((1, 2), (3, 4.5))), way, ramp(4, 3, dtype=int))
-    check(padding({-1: (2, 1)}, constant_values=np.nan), way, ramp(4, 3))
+    padded = dnd.pad(spread(ramp(4, 3), way), {-1: (2, 1)}, constant_values=np.nan)
+    assert_array_equal(padded, np.pad(ramp(4, 3), ((0, 0), (2, 1)), constant_values=np.nan))
     check(padding(2, constant_values=(7, 8)), way, ramp(0, 3))
 
 

@@ -4,7 +4,6 @@ import operator
 from typing import Any
 
 import numpy as np
-from numpy._core.umath import clip as _clip_ufunc  # type: ignore[attr-defined]
 
 from ...distarray.array import DNDarray
 from ...distarray.operation import operation
@@ -14,6 +13,14 @@ from ...patterns.operands import as_array
 from ...patterns.reduce import NO_VALUE
 
 __all__ = ["around", "clip", "fix", "nan_to_num", "round"]
+
+
+class _Spy(np.ndarray):
+    def __array_ufunc__(self, ufunc: Any, *_: Any, **__: Any) -> Any:
+        return ufunc
+
+
+_clip_ufunc: Any = np.empty(1).view(_Spy).clip(0, 1)  # NumPy has no public name for it
 
 
 @operation

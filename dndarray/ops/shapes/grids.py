@@ -114,7 +114,7 @@ def tri(
 
 @operation
 def vander(x: Any, N: int | None = None, increasing: bool = False) -> DNDarray:
-    """Return the matrix of powers of a vector, cut by rows as the vector is unless that is short."""
+    """Return the matrix of powers of a vector, cut by rows like it unless it is short."""
     x = as_array(x)
     if x.ndim != 1:
         raise ValueError("x must be a one-dimensional array or sequence.")
