@@ -109,5 +109,7 @@ def reduce_pieces(
     else:
         summary, source = _merged_in_shares(own, axes, merge, home)
     layout, wanted = source.reduced(axes, keepdims), home.layout.reduced(axes, keepdims)
-    result = wrap(finish(*summary).reshape(beside(home, layout).lshape), layout, home, order)
+    values, shape = finish(*summary), beside(home, layout).lshape
+    values = values.reshape(shape) if values.size else home.backend.empty(shape, values.dtype)
+    result = wrap(values, layout, home, order)
     return resolved(result if layout is wanted else moved(result, wanted))

@@ -18,7 +18,7 @@ def test_a_halo_is_this_ranks_part_of_the_padded_array():
         widths = rng.choice([0, 1, 1, 2, 3, 11], (data.ndim, 2))
         piece = dnd.with_halo(x, widths, modes)
         for axis, mode in enumerate(modes):
-            data = np.pad(data, {axis: tuple(widths[axis].tolist())}, mode)
+            data = np.pad(data, widths * (np.arange(data.ndim) == axis)[:, None], mode)
         box = (slice(s.start, s.stop + sum(w)) for s, w in zip(x.lslices, widths, strict=True))
         with WORLD.together():
             np.testing.assert_array_equal(piece, data[tuple(box)], strict=True)
@@ -60,7 +60,7 @@ def test_a_torch_stencil_may_return_just_the_interior(way):
 
     data = jumble(7, 3)
     options = {"halo": {0: 1}, "boundary": "constant", "constant_values": 2, "tensors": True}
-    padded = np.pad(data, {0: 1}, constant_values=2)
+    padded = np.pad(data, ((1, 1), (0, 0)), constant_values=2)
     assert_array_equal(
         dnd.map_pieces(rises, spread(data, way), **options), padded[2:] > padded[:-2]
     )

@@ -40,7 +40,8 @@ __all__ = [
 def positions_along(layout: Layout, axis: int, like: DNDarray) -> DNDarray:
     """Return 0, 1, 2, ... cut like ``axis`` of ``layout``, with length one on its other axes."""
     line = layout.projected([a if a == axis else None for a in range(layout.ndim)])
-    return wrap(own_indices(beside(like, line), axis), line, like)
+    home = beside(like, line)
+    return wrap(own_indices(home, axis).reshape(home.lshape), line, home)
 
 
 def placed_like(x: DNDarray) -> dict[str, Any]:

@@ -74,6 +74,7 @@ def argwhere(a: Any) -> DNDarray:
     a = as_array(a)
     positions, layout = _flat_positions(a)
     table = layout.projected((0, None), (layout.size, a.ndim))
-    if not a.ndim:
-        return allocate(table, np.dtype(np.intp), a)
-    return wrap(np.stack(coordinates_of(positions, a.shape)).T, table, a, (1, 0))
+    order = (1, 0)
+    if not a.ndim or not len(positions):
+        return allocate(table, np.dtype(np.intp), a, order)
+    return wrap(np.stack(coordinates_of(positions, a.shape)).T, table, a, order)
