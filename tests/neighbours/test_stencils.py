@@ -98,16 +98,14 @@ def test_sliding_windows(way):
     )
 
 
-def test_windows_follow_their_source_or_refuse_to_be_read():
+def test_windows_follow_their_source():
     x = spread(ramp(6, 4), "first")
     along_rows, along_split = dnd.sliding_window_view(x, 2, 1), dnd.sliding_window_view(x, 2, 0)
     x[...] = 1
     assert_array_equal(along_rows, np.ones((6, 3, 2)))
     with pytest.raises(ValueError, match="read-only"):
         along_rows[0] = 0
-    if WORLD.size > 1:
-        with pytest.raises(ValueError, match="out of date"):
-            along_split.sum()
+    assert_array_equal(along_split, np.ones((5, 4, 2)))
 
 
 @pytest.mark.parametrize("is_large", [False, True])

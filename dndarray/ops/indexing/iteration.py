@@ -6,13 +6,12 @@ from typing import Any, Self
 import numpy as np
 
 from ...distarray.array import DNDarray, Elements
-from ...distarray.gates import read_piece
+from ...distarray.links import linked
 from ...distarray.operation import operation, tracked
 from ...distarray.slicing import slab
-from ...distarray.views import detached
 from ...layout.layout import split_layout
 from ...movement.remap import moved
-from ...patterns.operands import as_array, result_of
+from ...patterns.operands import as_array
 from ..arrays.ranges import arange
 from .coordinates import placed_like
 from .keys import as_items
@@ -29,19 +28,13 @@ _BATCH = 1024
 @tracked
 def _next_elements(x: DNDarray, start: int) -> DNDarray:
     part = slab(as_array(x), 0, start, start + _BATCH)
-    return detached(moved(part, split_layout(part.shape, None, x.comm.size)), x)
+    return linked(part, lambda source: moved(source, split_layout(part.shape, None, x.comm.size)))
 
 
 def _elements(x: DNDarray) -> Iterator[DNDarray]:
-    """Yield the scalars of a split vector from batches, which a write to it puts out of date."""
-    start = 0
-    while start < len(x):
-        batch = _next_elements(x, start)
-        for value in read_piece(batch):
-            yield result_of(value, x)
-            start += 1
-            if batch._shared_storage().stale:
-                break
+    """Yield the scalars of a split vector from batches, which see writes to it."""
+    for start in range(0, len(x), _BATCH):
+        yield from _next_elements(x, start)
 
 
 @operation

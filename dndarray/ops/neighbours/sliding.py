@@ -1,20 +1,21 @@
 """Sliding windows: a strided view of each piece and of the halo after it."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from communication.buffers import empty_beside
-
 from ...distarray.aliasing import dense_strides
-from ...distarray.array import DNDarray, assemble
-from ...distarray.gates import read_piece, strides_of
+from ...distarray.array import DNDarray
+from ...distarray.gates import order_of, read_piece, strides_of
+from ...distarray.links import linked
 from ...distarray.operation import operation
-from ...distarray.pieces import beside
+from ...distarray.pieces import allocate, beside, wrap
 from ...distarray.placing import checked_shape
-from ...distarray.views import detached, view_of
-from ...layout.borders import for_holders, widened
+from ...distarray.views import view_of
+from ...layout.borders import Widths, for_holders, widened
+from ...layout.cuts import cuts_of
 from ...layout.layout import Layout, Shape
 from ...movement.window import window
 from ...patterns.operands import as_array
@@ -33,14 +34,24 @@ def _starts_layout(layout: Layout, shape: Shape) -> Layout:
     return layout
 
 
+def _with_halos(x: DNDarray, starts: Layout, halo: Widths) -> DNDarray:
+    """Return the array whose pieces are those of ``starts``, each with the halo after it."""
+    piece, layout = window(x, for_holders(widened(starts, halo), starts), "empty"), starts
+    for axis, (_, width) in enumerate(halo):
+        lengths = np.diff(starts.cuts[axis]).tolist()
+        layout = layout.with_cuts(axis, cuts_of(n and n + width for n in lengths))
+    if not piece.size:
+        return allocate(layout, x.dtype, x, order_of(x))
+    return wrap(piece, layout, x, order_of(x))
+
+
 @operation
 def sliding_window_view(
     x: Any, window_shape: Any, axis: Any = None, *, subok: bool = False, writeable: bool = False
 ) -> DNDarray:
     """Return all windows of a shape. Each lies with its first element, and takes no memory.
 
-    Windows along whole axes are a true view. Along a split axis a halo travels, and the result is
-    a detached copy.
+    The result is a view. Along a split axis a halo travels, and it cannot be written.
     """
     x = as_array(x)
     lengths = checked_shape(window_shape)
@@ -53,11 +64,11 @@ def sliding_window_view(
     home, strides = beside(x, layout), strides_of(x)
     halo = tuple((0, old - new) for old, new in zip(x.shape, starts.shape, strict=True))
     if layout.size and any(x.layout.parts(a) > 1 and halo[a][1] for a in axes):
-        piece = window(x, for_holders(widened(starts, halo), starts), "empty")
-        x, strides = detached(assemble(piece, home), x), dense_strides(x.shape)
+        strides = dense_strides(x.shape, order_of(x))
+        x = linked(x, partial(_with_halos, starts=starts, halo=halo))
     if home.holds:
         piece = _slide(read_piece(x), lengths, axes, writeable=writeable)
     else:
-        piece = empty_beside(read_piece(x), home.lshape)
+        piece = home.backend.empty(home.lshape, x.dtype)
     strides = None if strides is None else (*strides, *(strides[a] for a in axes))
     return view_of(x, piece, layout, strides, writeable)

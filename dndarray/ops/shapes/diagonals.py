@@ -10,10 +10,11 @@ from numpy.lib.array_utils import normalize_axis_index
 from ...backend import Piece
 from ...distarray.array import DNDarray
 from ...distarray.gates import order_of, read_piece, strides_of, writing
+from ...distarray.links import linked
 from ...distarray.operation import operation
 from ...distarray.pieces import allocate, build
 from ...distarray.slicing import select
-from ...distarray.views import detached, transposed, view_of
+from ...distarray.views import transposed, view_of
 from ...layout.layout import Layout, arranged
 from ...layout.plan import overlaps, replica_choice
 from ...movement.remap import exchange_boxes, fetch
@@ -48,23 +49,23 @@ def _own_block(square: DNDarray) -> Piece:
     return read_piece(square)[..., start - rows.start :, start - columns.start :]
 
 
-def _collected_diagonal(square: DNDarray, own: Piece) -> DNDarray:
+def _collected_diagonal(square: DNDarray) -> DNDarray:
     """Return the diagonal of an array that is cut both ways, shared out over all its holders."""
-    source = square.layout
+    source, own = square.layout, _own_block(square).diagonal(0, -2, -1)
     *others, rows, columns = source.orders
     even = arranged(source.shape[:-1], source.grid, (*others, rows + columns))
     layout = Layout((*source.cuts[:-2], even.cuts[-1]), source.grid, even.orders)
     result = allocate(layout, square.dtype, square)
     job = _crossings(source), own, layout.bounds, read_piece(result), replica_choice(source)
     exchange_boxes(square, [job])
-    return detached(result, square)
+    return result
 
 
 @operation
 def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> DNDarray:
     """Return a diagonal as a read-only view, cut where the array is.
 
-    If both axes are split, the diagonal travels, and the result is a detached copy.
+    If both axes are split, the diagonal travels.
     """
     a = as_array(a)
     if a.ndim < 2:
@@ -79,7 +80,7 @@ def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> DNDarra
     square = _square(transposed(a, order), operator.index(offset))
     own, layout, last = _own_block(square).diagonal(0, -2, -1), square.layout, a.ndim - 1
     if layout.parts(last - 1) > 1 and layout.parts(last) > 1:
-        copy = _collected_diagonal(square, own)
+        copy = linked(square, _collected_diagonal)
         return view_of(copy, read_piece(copy), copy.layout, strides_of(copy), writeable=False)
     cut = max(last - 1, last, key=lambda axis: (layout.parts(axis), len(layout.orders[axis])))
     old = strides_of(square)
