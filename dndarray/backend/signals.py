@@ -33,16 +33,17 @@ def _convolve(a: Piece, v: Piece, mode: str = "full") -> Piece:
     return np.concatenate([np.where(is_inside[b], rows[b] * taps, 0).sum(1) for b in blocks])
 
 
-def _parabola_slope(f: Piece, first: Any, second: Any, at: int) -> Piece:
-    """Return the slope at the first, middle or last of each three points with these gaps."""
-    left, right = (f[1:-1] - f[:-2]) / first, (f[2:] - f[1:-1]) / second
-    return left + (right - left) * ((-first, first, first + 2 * second)[at] / (first + second))
+def _parabola_slope(f: Piece, p: Any, q: Any, at: int) -> Piece:
+    """Return the slope at the first, middle or last of each three points, ``p`` and ``q`` apart."""
+    a, b, c = [(-2 * p - q, p + q, -p), (-q, q - p, p), (q, -p - q, 2 * q + p)][at]
+    return a / (p * (p + q)) * f[:-2] + b / (p * q) * f[1:-1] + c / (q * (p + q)) * f[2:]
 
 
 @on_device(np.gradient)
 def _gradient(f: Piece, spacing: Any = 1.0, *, axis: int, edge_order: int = 1) -> Piece:
     f = np.moveaxis(cast(f, np.dtype(float)) if f.dtype.kind in "iu" else f, axis, 0)
     slopes = np.empty(f.shape, np.gradient(np.zeros(2, f.dtype)).dtype, like=f)
+    f = f.view(slopes.dtype) if f.dtype.kind == "M" else f
     gaps: Any = [spacing] * 2
     if getattr(spacing, "ndim", 0):
         places = cast(spacing, np.dtype(float)) if spacing.dtype.kind in "iu" else spacing

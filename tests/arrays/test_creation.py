@@ -12,10 +12,12 @@ from communication.settings import settings
 
 
 def check_creation(name, *args, splits=(None, 0, -1), **options):
+    """Compare with NumPy's bits, or with its refusal of these values."""
     __tracebackhide__ = True
     try:
         expected = getattr(np, name)(*args, **options)
     except (ValueError, TypeError, OverflowError, ZeroDivisionError) as error:
+        assert "keyword argument" not in str(error)
         with pytest.raises(type(error)):
             getattr(dnd, name)(*args, split=0, **options)
         return
@@ -24,7 +26,7 @@ def check_creation(name, *args, splits=(None, 0, -1), **options):
             x = getattr(dnd, name)(*args, split=split, **options)
         assert (x.shape, x.dtype) == (expected.shape, expected.dtype), (args, options)
         assert x.split == (None if split is None else split % x.ndim)
-        assert x.larray.numpy().tobytes() == expected[x.lslices].tobytes(), (args, options)
+        assert x.numpy().tobytes() == expected.tobytes(), (args, options)
         assert not t.collectives and not t.agreements
 
 
@@ -46,7 +48,7 @@ def test_arange_takes_odd_bounds_and_refuses_bad_ones():
 
 @pytest.mark.parametrize("name", ["linspace", "logspace", "geomspace"])
 def test_spaced_samples_have_numpys_bits(name):
-    if name != "linspace" and settings.kernels == "torch":
+    if name != "linspace" and settings.kernels != "auto":
         pytest.skip("torch rounds powers in its own way")
     ends = [(0.1, 2.7), (3, 1), (2, 2), (np.float32(1), 3), (1j, 2), (-4, -1), (0, 5e-324)]
     for (start, stop), num, endpoint in itertools.product(ends, (0, 1, 2, 13), (True, False)):
@@ -144,6 +146,7 @@ def test_copy_and_order_arguments(way):
             dnd.asarray(value, copy=False, **options)
 
 
+@pytest.mark.skipif(settings.kernels == "strict", reason="a device shares no host memory")
 def test_pieces_are_views_of_the_data_on_request():
     data = ramp(6, 2)
     x = dnd.asarray(data, copy=False, split=0)

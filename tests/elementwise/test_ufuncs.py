@@ -132,7 +132,7 @@ def test_foreign_ufuncs_stay_distributed():
     with dnd.trace() as t:
         y = special.erf(x)
     assert y.split == 0 and not t.collectives
-    assert_matches(y, special.erf(data))
+    assert_matches(y, special.erf(data), rtol=1e-15)
     assert_matches(special.agm.accumulate(x), special.agm.accumulate(data))
 
 

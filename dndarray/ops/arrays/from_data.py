@@ -156,7 +156,7 @@ def _joined(
 def _is_view_of(data: Piece, value: Any) -> bool:
     """Return whether converting ``value`` to ``data`` took no copy."""
     if isinstance(value, torch.Tensor):
-        return data.dtype == value.dtype
+        return data.dtype == checked_dtype(value.dtype)
     return not data.size or np.may_share_memory(data, np.asarray(value, copy=False))
 
 

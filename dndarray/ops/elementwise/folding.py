@@ -57,11 +57,9 @@ def reduce(
         return reduce_ufunc(ufunc, array, axis, dtype, out, keepdims, initial, where)
     x, mask = as_arrays(array, where)
     initial = initial.numpy()[()] if isinstance(initial, DNDarray) else initial
-    options = {
-        "dtype": _working_dtype(ufunc, x, dtype, out),
-        "keepdims": keepdims,
-        "initial": initial,
-    }
+    options: dict[str, Any] = {"dtype": _working_dtype(ufunc, x, dtype, out), "keepdims": keepdims}
+    if initial is not NO_VALUE:
+        options["initial"] = initial
     probe = True if where is True else _stand_in(mask)
     dtype = ufunc.reduce(_stand_in(x), axis, where=probe, **options).dtype
     axes = reduced_axes(axis, x.ndim) if x.ndim else ()
