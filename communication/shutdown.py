@@ -90,7 +90,7 @@ def _stop_other_threads() -> None:
         time.sleep(0.01)
 
 
-def _leave_all(script: FrameType | None) -> None:
+def _leave_all(script: FrameType | None, world: MPI.Intracomm) -> None:
     how, line, status = _departure(script)
     account, patience = absent(how, line), _PATIENCE_AFTER_FAILURE if status else None
     try:
@@ -106,10 +106,10 @@ def _leave_all(script: FrameType | None) -> None:
         abort(status or 1, f"{what}, but {error}; aborting the job.")
     except KeyboardInterrupt:
         abort(130)
-    watchdog.stop()
+    watchdog.stop(world)
 
 
-def install_hooks() -> None:
+def install_hooks(world: MPI.Intracomm) -> None:
     """Hook the end of the program, an explicit ``MPI.Finalize`` and uncaught exceptions."""
     process, show, script = os.getpid(), sys.excepthook, _script_frame()
     show_in_thread = threading.excepthook
@@ -141,7 +141,7 @@ def install_hooks() -> None:
             MPI.COMM_SELF.Delete_attr(key)
 
     # MPI deletes the attributes of COMM_SELF first thing in Finalize, while it still works.
-    key = MPI.Comm.Create_keyval(delete_fn=lambda *_: _leave_all(script))
+    key = MPI.Comm.Create_keyval(delete_fn=lambda *_: _leave_all(script, world))
     MPI.COMM_SELF.Set_attr(key, True)
     atexit.register(on_exit)
     sys.excepthook, threading.excepthook, sys.exit = on_uncaught, on_uncaught_in_thread, _exit

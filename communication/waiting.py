@@ -42,6 +42,8 @@ def abort(status: int = 1, reason: str = "") -> NoReturn:
         time.sleep(0.2)  # the launcher drops output that it has not forwarded yet
     finally:
         MPI.COMM_WORLD.Abort(status)
+        time.sleep(_SECONDS_TO_ABORT)  # MPICH may return, and leave the rest to the launcher
+        os._exit(status)
 
 
 def abort_within_exchange(error: BaseException) -> NoReturn:

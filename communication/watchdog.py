@@ -46,8 +46,8 @@ def _look(tick: float) -> None:
             line = user_line(frame)
             complaint = (
                 f"rank {MPI.COMM_WORLD.rank} has been waiting {waited:.0f} s inside MPI, in "
-                f"{call_name(thread) or 'a collective call'} at {line}. Another rank may be busy "
-                "or stopped, or the network may be down."
+                f"{call_name(thread) or 'a collective call'} at {line or 'the end of the program'}."
+                " Another rank may be busy or stopped, or the network may be down."
             )
             if waited >= timeout:
                 time_out(complaint)
@@ -68,8 +68,9 @@ def _run() -> None:
             _answer_roll_calls()
 
 
-def stop() -> None:
-    """End the thread, which must not outlive MPI."""
+def stop(world: MPI.Intracomm) -> None:
+    """End the thread, which must not outlive MPI. Collective."""
+    world.Barrier()  # a rank may have frozen since it took its leave, and MPI_Finalize would hang
     _stopped.set()
     _thread.join()
 

@@ -32,3 +32,5 @@ fi
 export PYTHONPATH=$ROOT
 on_ranks "$environment" 2 -m dndarray doctor
 on_ranks "$environment" 2 -m pytest -q --with-mpi -p pytest_dndarray -p one_way "${@:2}"
+# The watchdog looks into frames, which change with Python's version.
+"$environment/bin/python" -m pytest -q tests/launched/test_stalls.py -k blocking_call

@@ -45,6 +45,17 @@ def test_a_rank_that_has_finished_waits_for_a_busy_rank_but_not_for_a_frozen_one
     assert "outlived the timeout" in result.stdout
 
 
+def test_a_rank_that_freezes_after_it_has_finished():
+    result = run("""
+        stopper = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGSTOP))
+        stopper.daemon = True
+        comm.Barrier()
+        stopper.start() if rank == 1 else time.sleep(1)
+        settings.timeout = 0.4
+    """)
+    assert_ends_with(result, "rank 0 .* the end of the program.*TIMEOUT has passed")
+
+
 def test_the_job_ends_even_if_aborting_stalls():
     result = run("""
         import ctypes, types

@@ -9,6 +9,7 @@ from spreading import DTYPES, WORLD, jumble, ramp
 from tensors import CUTS, ORDERS, assert_tensor, lengths, parts, stored
 
 import dndarray as dnd
+from communication import pool
 from communication.settings import settings
 
 RANK, SIZE = WORLD.rank, WORLD.size
@@ -205,3 +206,12 @@ def test_ranks_may_gather_into_different_kinds_of_memory(comm, monkeypatch, rows
     piece = np.split(whole, SIZE, 1)[RANK]
     found = comm.Allgatherv(torch.from_numpy(piece) if RANK % 2 else piece, 1)
     np.testing.assert_array_equal(found, whole)
+
+
+def test_nodes_of_unequal_memory_gather_the_same_array(several_ranks, monkeypatch):
+    monkeypatch.setattr(pool, "_capacity", lambda: 2**29 if RANK % 2 else 2**22)
+    data = ramp(600, 640)
+    blocks = [320, 320, *[0] * (SIZE - 2)]
+    for sizes in blocks, blocks[::-1]:
+        x = dnd.distribute(data, dnd.Mesh((SIZE,)), [dnd.Shard(1, sizes=sizes)])
+        np.testing.assert_array_equal(x.numpy(), data)
