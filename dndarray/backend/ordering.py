@@ -4,6 +4,7 @@ On the host they are built on NumPy's vectorised sorts, which are not stable.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -21,14 +22,16 @@ _BLOCK = 2**16  # elements of several lanes that are ordered at a time
 def picked(piece: Piece, axis: int, indices: Sequence[Piece]) -> Piece:
     """Return a piece at indices for the axes from ``axis`` on, in range and not negative."""
     if len(indices) > 1 or not piece.flags.c_contiguous:  # take would first copy the piece
-        return _indexed(piece, axis, indices)
+        return indexed(piece, axis, indices)
     shape = (*piece.shape[:axis], *indices[0].shape, *piece.shape[axis + 1 :])
     return piece.take(indices[0], axis, pool.empty(shape, piece.dtype), "clip")
 
 
 @on_device(picked)
-def _indexed(piece: Piece, axis: int, indices: Sequence[Piece]) -> Piece:
-    return piece[(*[slice(None)] * axis, *indices)]
+def indexed(piece: Piece, axis: int, indices: Sequence[Piece]) -> Piece:
+    """Return what :func:`picked` does, in the memory order that NumPy's indexing gives."""
+    before: Any = [slice(None)] * axis
+    return piece[(*before, *indices)]
 
 
 def taken(lanes: Piece, order: Piece) -> Piece:

@@ -6,7 +6,6 @@ of axes that takes their place in the selection. What one index picks is a *row*
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,10 +15,10 @@ from communication.calls import fingerprint
 from communication.settings import settings
 
 from ..backend import Piece
-from ..backend.ordering import picked
-from ..distarray.aliasing import Order, inverse, memory_order
+from ..backend.ordering import indexed, picked
+from ..distarray.aliasing import Order
 from ..distarray.array import DNDarray
-from ..distarray.gates import backend_of, home_of, order_of, read_piece, writing
+from ..distarray.gates import backend_of, home_of, read_piece, writing
 from ..distarray.pieces import allocate, beside, build, wrap
 from ..layout.broadcasting import common_layout, needed
 from ..layout.layout import Layout, Shape, arranged, split_layout
@@ -170,26 +169,6 @@ def _check_same(x: DNDarray, indices: Indices) -> None:
         x.comm._agree(f"indices {' '.join(map(str, samples))} (if they are random, give a seed)")
 
 
-@lru_cache(maxsize=256)
-def _order_in_miniature(axis: int, *arrays: tuple[Shape, Order | None, bool]) -> Order | None:
-    x, *key = (
-        np.full([shape[a] for a in order], is_mask or 0).transpose(inverse(order))
-        for shape, given, is_mask in arrays
-        for order in [given or tuple(range(len(shape)))]
-    )
-    result = x[(*[slice(None)] * axis, *key)]
-    return memory_order(result.shape, result.strides)
-
-
-def selection_order(x: DNDarray, axis: int, indices: Indices) -> Order | None:
-    """Return the memory order of NumPy's ``x[:, ..., i, j, ...]``, for integers or masks."""
-    arrays = (x, *indices)
-    if all(each.ndim == 1 for each in arrays) or not all(each.size for each in arrays):
-        return None
-    facts = ((tuple(min(n, 2) for n in a.shape), order_of(a), a.dtype == bool) for a in arrays)
-    return _order_in_miniature(axis, *facts)
-
-
 def fetch_at(x: DNDarray, axis: int, indices: Indices, order: Order | None = None) -> DNDarray:
     """Return ``x[:, ..., i, j, ...]`` for int64 indices that are in range and not negative.
 
@@ -216,8 +195,7 @@ def fetch_at(x: DNDarray, axis: int, indices: Indices, order: Order | None = Non
     local = _local_indices(indices, block)
     if not beside(x, selection).holds:
         return allocate(selection, x.dtype, x, order)
-    piece = read_piece(x)
-    rows = picked(piece, axis, local) if order is None else piece[(*[slice(None)] * axis, *local)]
+    rows = (picked if order is None else indexed)(read_piece(x), axis, local)
     return wrap(rows, selection, x, order)
 
 

@@ -3,7 +3,8 @@ import pytest
 from spreading import WORLD, jumble, spread
 
 import dndarray as dnd
-from dndarray.movement.by_index import fetch_at, selection_order
+from dndarray.movement.by_index import fetch_at
+from dndarray.movement.selection_order import selection_order
 
 
 def turned(xp, data, order):
