@@ -15,7 +15,7 @@ from .primitives import on_device, primitive
 
 # For fewer elements or shorter lanes, one of NumPy's plain sorts beats several quick passes.
 _FEW_ELEMENTS, _SHORT_LANE = 1024, 32
-_BLOCK = 2**16  # elements of several lanes that are ordered at a time
+_BLOCK = 2**14  # elements of several lanes that are ordered at a time
 
 
 @primitive

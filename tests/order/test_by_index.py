@@ -4,7 +4,7 @@ from spreading import WORLD, jumble, spread
 
 import dndarray as dnd
 from dndarray.movement.by_index import fetch_at
-from dndarray.movement.selection_order import selection_order
+from dndarray.patterns.ordering import order_in
 
 
 def turned(xp, data, order):
@@ -14,7 +14,7 @@ def turned(xp, data, order):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_a_selection_has_numpys_memory_order(seed):
+def test_a_selection_is_made_in_the_memory_order_asked_for(seed):
     rng = np.random.default_rng(seed)
     data, axis = jumble(3, 4, 5), seed % 3
     index = rng.integers(3, size=(4, 3)[: 1 + seed % 2])
@@ -22,8 +22,9 @@ def test_a_selection_has_numpys_memory_order(seed):
     (a, i), (x, j) = (
         (turned(xp, data, orders[0]), turned(xp, index, orders[1])) for xp in (np, dnd)
     )
-    result = fetch_at(x, axis, [j], selection_order(x, axis, [j]))
-    assert result.ravel("K").tolist() == a[(*[slice(None)] * axis, i)].ravel("K").tolist()
+    expected = a[(*[slice(None)] * axis, i)]
+    result = fetch_at(x, axis, [j], order_in(expected))
+    assert result.ravel("K").tolist() == expected.ravel("K").tolist()
 
 
 def test_indices_that_all_ask_one_rank_arrive_in_rounds(small_panels):

@@ -132,11 +132,13 @@ def test_long_arrays_sort_in_every_layout(way):
     )
 
 
-def test_sorted_values_keep_the_memory_order_and_indices_do_not(way):
+def test_results_have_numpys_memory_order(way):
     def in_memory(xp, x):
-        return xp.sort(x.copy().T).ravel("K"), xp.argsort(x.copy().T).ravel("K")
+        x = x.copy().T
+        results = xp.sort(x), xp.argsort(x), xp.median(x, 0), xp.unique(x, axis=1)
+        return [result.ravel("K") for result in results]
 
-    check(in_memory, way, jumble(5, 3))
+    check(in_memory, way, jumble(5, 3, 2))
 
 
 def test_sorts_in_place(way):

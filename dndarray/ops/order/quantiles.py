@@ -16,6 +16,7 @@ from ...distarray.operation import operation
 from ...movement.remap import deliver, replicated, resolved
 from ...movement.reshape import reshaped
 from ...patterns.operands import as_array, as_arrays, result_of
+from ...patterns.ordering import in_order, order_without
 from ...patterns.reduce import NO_VALUE, Axes
 from .estimators import Median, Quantiles
 from .summaries import summarise
@@ -42,6 +43,7 @@ def _median(function: Callable[..., Any], a: Any, axis: Any, out: Any, keepdims:
     axes = _axes(axis, x)
     if x.size:
         result = summarise(x, axes, Median(), skips_nan=function is np.nanmedian)
+        result = in_order(resolved(result), order_without(x, axes, False))
     else:
         result = result_of(function(np.empty(x.shape, x.dtype), axis if axis is None else axes), x)
     return deliver(_finished(result, x, axes, keepdims), out, "unsafe")

@@ -18,6 +18,7 @@ from ...movement.remap import aligned, moved, replicated, whole_along
 from ...movement.reshape import reshaped
 from ...patterns.elementwise import apply_ufunc
 from ...patterns.operands import as_array, as_arrays, result_of
+from ...patterns.ordering import in_order
 from .codes import codes_of, joined
 from .shares import is_cut, is_small, lane_shares, with_whole_lanes
 from .splitters import sort_along, sorted_lanes
@@ -34,12 +35,6 @@ def _with_axis(x: DNDarray, axis: Any) -> tuple[DNDarray, int]:
 def _is_stable(kind: Any, order: Any, stable: Any) -> bool:
     np.sort(np.empty(0), kind=kind, order=order, stable=stable)  # raises NumPy's errors
     return bool(stable) or (kind is not None and kind[0] in "smSM")
-
-
-def _ordered_like(x: DNDarray, result: DNDarray) -> DNDarray:
-    """Return new values in the memory order of ``x``, as NumPy's sorted copies have it."""
-    order = order_of(x) if result.ndim > 1 else None
-    return result if order is None else wrap(read_piece(result), result.layout, result, order)
 
 
 def _sort_all(x: DNDarray) -> DNDarray:
@@ -73,13 +68,14 @@ def sort(
     x, stable = as_array(a), _is_stable(kind, order, stable)
     stable = stable and x.dtype.kind in "fc"  # equal integers cannot be told apart
     if axis is None and x.ndim > 1 and x.size and not stable and is_cut(x, range(x.ndim)):
-        result, axis = _sort_all(x), 0
+        x = result = _sort_all(x)
+        axis = 0
     else:
         x, axis = _with_axis(x, axis)
-        x = reversed_copy(x, [axis]) if descending and stable else x
-        result = sort_along(x, axis, indices=False, stable=stable)
+        source = reversed_copy(x, [axis]) if descending and stable else x
+        result = sort_along(source, axis, indices=False, stable=stable)
     result = reversed_copy(result, [axis]) if descending else result
-    return _ordered_like(x, result)
+    return in_order(result, order_of(x))
 
 
 @operation
@@ -176,7 +172,7 @@ def partition(
     """Return a copy with the ``kth`` elements in place; along a split axis it is fully sorted."""
     x = as_array(a)
     result = _partitioned(np.partition, x, kth, axis, kind, order)
-    return _ordered_like(x, result)
+    return result if axis is None else in_order(result, order_of(x))
 
 
 @operation

@@ -11,6 +11,7 @@ from ...distarray.operation import operation
 from ...distarray.pieces import borrowed, wrap
 from ...movement.remap import in_rank_order
 from ...patterns.operands import as_array
+from ...patterns.ordering import in_order
 from ..arrays.filled import ones_like
 from ..indexing.nonzero import flatnonzero
 from ..shapes.joining import concatenate
@@ -121,7 +122,8 @@ def unique(
         x = x if x.layout.is_everywhere else in_rank_order(x, axis)
         found = _tally(_slice_codes(x, axis), ["indices", *wanted])
         del found["values"]
-        found["values"] = x[(*[slice(None)] * axis, found["indices"])]
+        order = (axis, *(other for other in range(x.ndim) if other != axis))
+        found["values"] = in_order(x[(*[slice(None)] * axis, found["indices"])], order)
     else:
         found = (_tally if equal_nan or x.dtype.kind in "biu" else _tally_nans_apart)(x, wanted)
     return tuple(found[name] for name in ("values", *wanted)) if wanted else found["values"]
