@@ -26,7 +26,7 @@ from .ops.arrays.from_data import *
 from .ops.arrays.generated import *
 from .ops.arrays.inspection import *
 from .ops.arrays.interchange import *
-from .ops.arrays.memory import *
+from .ops.arrays.lost_writes import *
 from .ops.arrays.printing import *
 from .ops.arrays.ranges import *
 from .ops.arrays.sharing import *
@@ -93,6 +93,7 @@ from .profiling import *
 # isort: split
 # These serve the array's methods, and add no names.
 from .ops.arrays import export as _export
+from .ops.arrays import memory as _memory
 from .ops.arrays import protocols as _protocols
 from .ops.indexing import subscript as _subscript
 

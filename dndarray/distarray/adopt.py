@@ -25,7 +25,7 @@ def host_array(value: Any, dtype: Any = None) -> np.ndarray:
     if isinstance(value, np.ma.MaskedArray):
         raise TypeError("masked arrays are not supported; pass data.filled(value) instead")
     data = np.asarray(value, None if dtype is None else checked_dtype(dtype))
-    native = checked_dtype(data.dtype)
+    native = checked_dtype(data.dtype if data.dtype.isnative else data.dtype.newbyteorder("="))
     is_usable = data.dtype.isnative and data.flags.aligned
     is_usable = is_usable and all(step >= 0 and step % data.itemsize == 0 for step in data.strides)
     return data if is_usable else data.astype(native, order="C")

@@ -17,13 +17,18 @@ from .home import Home, home_at
 
 
 def checked_dtype(dtype: Any) -> np.dtype:
-    """Return ``dtype`` as a NumPy dtype in native byte order, if arrays can have it."""
+    """Return ``dtype`` as a NumPy dtype, if arrays can have it."""
     if isinstance(dtype, torch.dtype):
         dtype = next((ours for ours, theirs in TORCH_DTYPES.items() if theirs == dtype), str(dtype))
     result = np.dtype(dtype)
     if not is_supported(result.newbyteorder("=")):
         raise unsupported(result)
-    return result if result.isnative else result.newbyteorder("=")
+    if not result.isnative:
+        raise TypeError(
+            f"arrays are in native byte order, so dtype {result.str!r} cannot be honoured. Ask for "
+            f"{result.name!r}, and for other bytes use x.numpy().astype({result.str!r})"
+        )
+    return result
 
 
 def beside(like: DNDarray | Home, layout: Layout) -> Home:

@@ -15,6 +15,7 @@ from ...layout.layout import split_layout
 from ...movement.remap import gathered_on, moved, replicated
 from ...movement.reshape import reshaped
 from ...patterns.operands import as_array
+from .lost_writes import calling_client, check_copies, watched
 
 
 @operation
@@ -23,6 +24,7 @@ def numpy(x: DNDarray, root: int | None = None) -> np.ndarray | None:
 
     Collective, also with a ``root``; the other ranks then get None.
     """
+    check_copies(x)
     x = as_array(x)
     if root is None:
         return download(read_piece(moved(x, split_layout(x.shape, None, x.comm.size))), "export")
@@ -36,7 +38,10 @@ def asarray(x: DNDarray, dtype: Any, copy: bool | None) -> np.ndarray:
         if not x.layout.is_replicated or backend_of(x) is not HOST:
             raise ValueError("Unable to avoid copy: the array is not whole in this rank's memory")
         return np.asarray(read_piece(x), dtype, copy=False)
-    return np.asarray(numpy(x), dtype)
+    whole = np.asarray(numpy(x), dtype)
+    # NumPy's own array would have been handed over as it is, and a library may count on that.
+    client = calling_client() if copy is None and whole.dtype == x.dtype else None
+    return watched(whole, x, client) if client and whole.ndim and x.flags.writeable else whole
 
 
 operations["to_ndarray"] = tracked(asarray)

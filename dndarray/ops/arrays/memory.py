@@ -18,8 +18,6 @@ from ...movement.remap import aligned, aligned_piece
 from ...patterns.operands import as_array
 from ...patterns.reduce import NO_VALUE
 
-__all__: list[str] = []
-
 
 def _reinterpreted(x: DNDarray, dtype: np.dtype, layout: Layout) -> Piece:
     """Return the piece as ``dtype``; unless the item sizes are equal, its last axis is dense."""
@@ -69,9 +67,7 @@ def view(x: DNDarray, dtype: Any = NO_VALUE) -> DNDarray:
     Local, unless wider items would straddle two pieces.
     """
     x = as_array(x)
-    dtype = x.dtype if dtype is NO_VALUE else np.dtype(dtype)
-    if dtype != checked_dtype(dtype):
-        raise TypeError(f"cannot view an array as {dtype}, which is not in native byte order")
+    dtype = x.dtype if dtype is NO_VALUE else checked_dtype(dtype)
     if dtype.itemsize == x.itemsize:
         return view_of(x, _reinterpreted(x, dtype, x.layout), x.layout, strides_of(x))
     _check_resizable(x, dtype)

@@ -3,7 +3,7 @@
 ``torch.distributed.tensor`` takes seconds to import, so these functions import it when called.
 """
 
-from functools import lru_cache
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -61,7 +61,7 @@ def _our_ranks(device_mesh: Any, torch_ranks: list[int]) -> np.ndarray:
     return np.reshape([ours[rank] for rank in listed], device_mesh.shape)
 
 
-@lru_cache(maxsize=64)
+@cache  # unbounded, since a miss is collective
 def _device_mesh(grid: Grid, torch_ranks: tuple[int, ...], device: str, world: Any) -> Any:
     """Return a mesh, whose process groups are costly and last as long as torch's ``world``."""
     ranks = np.array(torch_ranks)[grid.ranks].tolist()
