@@ -9,8 +9,8 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from torch import Tensor
 
 from ..primitives import on_device
-from .piece import counting, delivered, first_piece, piece_of, uploaded
 from .casts import general
+from .piece import counting, delivered, first_piece, piece_of, uploaded
 
 _BLOCK = 1024
 _EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin)
@@ -114,6 +114,8 @@ def _is_lost(values: Tensor, is_product: bool) -> Tensor:
 
 def _running(values: Tensor, axis: int, is_product: bool) -> Tensor:
     """Return running sums or products of floats, as far from overflow as NumPy's are."""
+    if values.is_complex() and not is_product:
+        return torch.view_as_complex(_running(torch.view_as_real(values), axis, False).contiguous())
     scan, combine = (torch.cumprod, torch.mul) if is_product else (torch.cumsum, torch.add)
     if values.numel() > values.shape[axis]:
         result = scan(values, axis)
@@ -123,7 +125,7 @@ def _running(values: Tensor, axis: int, is_product: bool) -> Tensor:
     if lost.any() and (lost & (_is_lost(values, is_product).cumsum(axis) == 0)).any():
         # Along an axis that is not the last, CUDA takes the terms one by one.
         result = scan(torch.stack([values, values], -1), axis)[..., 0]
-    if not is_product and not values.is_complex():  # torch starts from a positive zero
+    if not is_product:  # torch starts from a positive zero
         first = values.select(axis, 0)
         if (first.signbit() & (first == 0)).any():
             is_other = ~(values.signbit() & (values == 0))

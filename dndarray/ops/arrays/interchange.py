@@ -16,6 +16,7 @@ from ...distarray.home import home_at
 from ...distarray.operation import operation, operations
 from ...layout.layout import Layout
 from .from_data import array, asarray
+from .like import takes_like
 
 __all__ = ["from_dlpack", "frombuffer", "fromiter"]
 
@@ -44,12 +45,14 @@ def from_dlpack(
     return array(data, copy=copy, device=device, **placing)
 
 
+@takes_like
 @operation
 def fromiter(iter: Any, dtype: Any, count: int = -1, **placing: Any) -> DNDarray:
     """Return the array of the items of an iterable, which every rank runs through."""
     return array(np.fromiter(iter, dtype, count), **placing)
 
 
+@takes_like
 @operation
 def frombuffer(
     buffer: Any, dtype: Any = float, count: int = -1, offset: int = 0, **placing: Any

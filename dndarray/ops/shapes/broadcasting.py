@@ -4,13 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from communication.settings import settings
-
 from ...distarray.array import DNDarray
 from ...distarray.operation import operation
 from ...distarray.placing import checked_shape
 from ...layout.broadcasting import common_layout
-from ...layout.layout import split_layout
 from ...movement.broadcasting import broadcast_layout, broadcast_onto
 from ...movement.spreading import spread_layout
 from ...patterns.operands import as_array, as_arrays
@@ -41,10 +38,3 @@ def broadcast_shapes(*shapes: Any) -> tuple[int, ...]:
     return np.broadcast_shapes(*map(checked_shape, shapes))
 
 
-def shared_out(layout: Any, itemsize: int) -> Any:
-    """Stand in for ``spread_layout`` in the callers that have not moved to it."""
-    if layout.is_everywhere or layout.largest_piece * itemsize <= settings.panel_bytes:
-        return layout
-    even = split_layout(layout.shape, int(np.argmax(layout.shape)), layout.grid.world)
-    fair = even.largest_piece * layout.grid.count(layout.replica_axes)
-    return layout if layout.largest_piece < 2 * fair else even
