@@ -6,9 +6,9 @@ import numpy as np
 
 from ...backend import device_name
 from ...distarray.adopt import WEAK_SCALARS, host_array, shared
-from ...distarray.aliasing import Order
+from ...distarray.aliasing import Order, memory_order
 from ...distarray.array import DNDarray
-from ...distarray.gates import order_of, writing
+from ...distarray.gates import strides_of, writing
 from ...distarray.home import home_at
 from ...distarray.operation import operation
 from ...distarray.pieces import allocate, checked_dtype
@@ -130,7 +130,9 @@ def full(
 def order_like(x: DNDarray, order: str | None, ndim: int) -> Order | None:
     """Return the memory order that "C", "F", "A" or "K" means for an array made from ``x``."""
     if order in (None, "K", "k"):
-        return order_of(x) if ndim == x.ndim else None
+        # An axis along which a view is broadcast counts as the fastest.
+        steps = strides_of(x) if ndim == x.ndim else None
+        return memory_order(x.shape, steps and tuple(abs(step) + 1 for step in steps))
     if order in ("A", "a"):
         order = "F" if isfortran(x) else "C"
     return checked_order(order, ndim)

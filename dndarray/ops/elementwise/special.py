@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ...backend import download
 from ...distarray.array import DNDarray
 from ...distarray.operation import operation, tracked
-from ...distarray.pieces import checked_dtype, wrap
-from ...layout.broadcasting import common_layout
+from ...distarray.pieces import checked_dtype
 from ...movement.remap import deliver
-from ...patterns.elementwise import lined_up, map_elements
+from ...patterns.elementwise import map_elements
 from ...patterns.operands import as_arrays
-from ...patterns.ordering import order_among
-from ...patterns.scan import agreed
+from ...patterns.ordering import in_order, order_among
+from ..neighbours.gufuncs import Cores, apply_gufunc, first_dtypes, on_blocks, parsed
 
 __all__ = ["i0", "isneginf", "isposinf", "sinc", "vectorize"]
 
@@ -44,35 +42,38 @@ def isneginf(x: Any, out: Any = None) -> DNDarray:
     return deliver(map_elements(np.isneginf, x), out)
 
 
-def _first_dtypes(function: Callable[..., Any], arrays: Sequence[DNDarray]) -> list[np.dtype]:
-    """Return the dtypes of the results for the first elements, which NumPy takes for all."""
-    if not all(x.size for x in arrays):
-        raise ValueError("cannot call `vectorize` on size 0 inputs unless `otypes` is set")
-    first = function(*(x[(0,) * x.ndim].numpy()[()] for x in arrays))
-    return [np.asarray(part).dtype for part in (first if isinstance(first, tuple) else (first,))]
-
-
-def _map_scalars(function: Callable[..., Any], values: Sequence[Any], otypes: Any) -> Any:
+def _vectorized(
+    function: Callable[..., Any], values: Sequence[Any], otypes: Any, signature: str | None
+) -> Any:
+    dtypes = [checked_dtype(each) for each in otypes] if otypes else None
+    if signature is not None:
+        return apply_gufunc(function, signature, *values, vectorize=True, output_dtypes=dtypes)
     arrays = as_arrays(*values)
-    layout = common_layout(tuple(x.layout for x in arrays))
-    dtypes = [checked_dtype(each) for each in otypes or _first_dtypes(function, arrays)]
-    parts = [download(lined_up(x, layout), "callback") for x in arrays]
-    with agreed(next((x for x in arrays if not x.layout.is_everywhere), arrays[0])):
-        pieces = np.vectorize(function, dtypes)(*parts)
-    if len(dtypes) == 1:
-        return wrap(pieces, layout, arrays[0], order_among(*arrays))
-    return tuple(wrap(piece, layout, arrays[0], order_among(*arrays)) for piece in pieces)
+    scalars: Cores = [()] * len(arrays)
+    dtypes = dtypes or first_dtypes(function, arrays, scalars)
+    made = on_blocks(
+        np.vectorize(function, dtypes), arrays, scalars, [()] * len(dtypes), dtypes, {}
+    )
+    results = tuple(in_order(x, order_among(*arrays)) for x in made)
+    return results[0] if len(results) == 1 else results
 
 
 def vectorize(
-    pyfunc: Any = None, otypes: Any = None, *, excluded: Collection[int | str] | None = None
+    pyfunc: Any = None,
+    otypes: Any = None,
+    *,
+    excluded: Collection[int | str] | None = None,
+    signature: str | None = None,
 ) -> Callable[..., Any]:
     """Return a function that calls ``pyfunc`` on each element, on the rank that holds it.
 
     An error on any element is raised on all ranks. The ``excluded`` arguments pass as they are.
+    With a ``signature`` it gets whole lines or matrices, as by :func:`apply_gufunc`.
     """
     if pyfunc is None:
-        return functools.partial(vectorize, otypes=otypes, excluded=excluded)
+        return functools.partial(vectorize, otypes=otypes, excluded=excluded, signature=signature)
+    if signature is not None:
+        parsed(signature)  # or raises
 
     @functools.wraps(pyfunc)
     def vectorized(*args: Any, **kwargs: Any) -> Any:
@@ -86,6 +87,6 @@ def vectorize(
 
         is_plain = not kwargs and not excluded
         function = pyfunc if is_plain else on_scalars
-        return _map_scalars(function, [given[key] for key in mapped], otypes)
+        return _vectorized(function, [given[key] for key in mapped], otypes, signature)
 
     return tracked(vectorized)

@@ -17,8 +17,9 @@ from ...movement.remap import resolved, whole_along
 from ...patterns.operands import as_array
 from ...patterns.scan import agreed
 from ..shapes.axes import expand_dims, moveaxis
+from .gufuncs import apply_gufunc
 
-__all__ = ["apply_along_axis", "apply_over_axes"]
+__all__ = ["apply_along_axis", "apply_gufunc", "apply_over_axes"]
 
 
 def returned_array(result: Any) -> Piece:
