@@ -10,18 +10,6 @@ from communication.settings import settings
 from ..distarray.array import DNDarray
 
 
-def result_dtype(*arrays: DNDarray) -> np.dtype:
-    """Return the dtype of the results: single precision only if all operands have it."""
-    if any(x.dtype == np.float16 for x in arrays):
-        raise TypeError("array type float16 is unsupported in linalg")
-    return np.result_type(*(x.dtype if x.dtype.kind in "fc" else np.float64 for x in arrays))
-
-
-def working_dtype(*arrays: DNDarray) -> np.dtype:
-    """Return the dtype to compute in. Like NumPy, we always use double precision."""
-    return np.promote_types(result_dtype(*arrays), np.float64)
-
-
 def real_dtype(dtype: np.dtype) -> np.dtype:
     """Return the dtype of the real part."""
     return np.finfo(dtype).dtype

@@ -2,18 +2,22 @@
 
 Rows and columns are both taken in the interleaved order of :class:`Rows`. That changes no
 eigenvalue or singular value, and leaves the rows of the vectors where those of the matrix lie.
+Each column takes one Allreduce.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from ..backend import Piece
+from ..backend.algebra import subtract_product
 from .checks import block_width
-from .dense import adjoint, subtract_product
-from .reflectors import Reflectors, reflector
+from .reflectors import Reflectors
 from .rows import Rows
 
 _WIDTH = 32
+_NEGLIGIBLE = 1e-280  # a square, in a matrix scaled to one; smaller ones lose digits to underflow
 
 
 class Condensed(NamedTuple):
@@ -25,119 +29,115 @@ class Condensed(NamedTuple):
     right: Reflectors
 
 
+def _reflector(x: Piece) -> tuple[Piece, complex, float, complex]:
+    """Return ``v``, ``tau``, a real ``beta``, and the factor by which ``v[1:]`` is ``x[1:]``.
+
+    The adjoint of I - tau v v* takes x to beta e1.
+    """
+    first, rest = x[0].item(), np.vdot(x[1:], x[1:]).item().real
+    tau, beta, factor = 0.0, first.real, 0.0
+    if rest + first.imag**2 > _NEGLIGIBLE:
+        beta = -math.copysign(math.sqrt(abs(first) ** 2 + rest), first.real)
+        tau, factor = (beta - first) / beta, 1 / (first - beta)
+    v = x * factor
+    v[0] = 1
+    return v, tau, beta, factor
+
+
 class _Pending:
     """A matrix less ``tall @ wide``: updates of rank one, put off until they make a product."""
 
-    def __init__(self, piece: np.ndarray, rows: Rows, capacity: int) -> None:
+    def __init__(self, piece: Piece, rows: Rows) -> None:
         self.piece, self.rows, self.count = piece, rows, 0
-        self.tall = np.zeros((len(piece), capacity), piece.dtype, order="F")
-        self.wide = np.zeros((capacity, rows.length), piece.dtype)
+        capacity = 2 * block_width(rows.length, rows.comm.size, piece.dtype, _WIDTH)
+        self.tall = rows.backend.zeros((capacity, len(piece)), piece.dtype).T
+        self.wide = rows.backend.zeros((capacity, rows.length), piece.dtype)
 
-    def _corner(self, row: int, column: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        first, used = self.rows.before(row), slice(self.count)
-        return self.piece[first:, column:], self.tall[first:, used], self.wide[used, column:]
+    def _corner(self, start: int) -> tuple[Piece, Piece, Piece]:
+        first, used = self.rows.before(start), self.count
+        return self.piece[first:, start:], self.tall[first:, :used], self.wide[:used, start:]
 
-    def column(self, row: int, column: int) -> np.ndarray:
-        """Return a column from ``row`` down, on all ranks."""
-        piece, tall, wide = self._corner(row, column)
-        return self.rows.joined(piece[:, 0] - tall @ wide[:, 0], row)
+    def survey(self, column: int, row: int) -> Piece:
+        """Return three vectors of the corner from the diagonal entry of ``column`` on.
 
-    def times(self, vector: np.ndarray, row: int, column: int) -> np.ndarray:
-        """Return this rank's rows of the corner from (row, column) on, times a vector."""
-        piece, tall, wide = self._corner(row, column)
+        They are that column, the row ``row``, and the rows below it weighted by the column's
+        conjugate. A reflector's product with the corner follows from them with no further message.
+        """
+        if self.count == len(self.wide):
+            subtract_product(*self._corner(column))
+            self.count = 0
+        rows, (piece, tall, wide) = self.rows, self._corner(column)
+        first = rows.before(column)
+        top, below = rows.before(row) - first, rows.before(row + 1) - first
+        own = piece[:, 0] - tall @ wide[:, 0]
+        weights = own[below:].conj()
+        terms = np.zeros((3, piece.shape[1]), piece.dtype, like=piece)
+        terms[0, rows.among(column)] = own
+        if top < below:
+            terms[1] = piece[top] - tall[top] @ wide
+        terms[2] = weights @ piece[below:] - (weights @ tall[below:]) @ wide
+        return rows.comm.Allreduce(terms)
+
+    def times(self, vector: Piece) -> Piece:
+        """Return this rank's rows of the last corner that fits a vector, times that."""
+        piece, tall, wide = self._corner(self.rows.length - len(vector))
         return piece @ vector - tall @ (wide @ vector)
 
-    def combination_and_top(self, weights: np.ndarray, row: int, column: int) -> np.ndarray:
-        """Return a weighted sum of the rows of that corner, and its first row, on all ranks."""
-        piece, tall, wide = self._corner(row, column)
-        both = np.zeros((2, piece.shape[1]), piece.dtype)
-        both[0] = weights @ piece - (weights @ tall) @ wide
-        if self.rows.before(row) < self.rows.before(row + 1):
-            both[1] = piece[0] - tall[0] @ wide
-        return self.rows.comm.Allreduce(both)
-
-    def subtract(self, column: np.ndarray, row: np.ndarray) -> None:
+    def subtract(self, column: Piece, row: Piece) -> None:
         """Subtract an outer product from the last of this rank's rows and the last columns."""
         self.tall[len(self.tall) - len(column) :, self.count] = column
         self.wide[self.count, self.rows.length - len(row) :] = row
         self.count += 1
 
-    def settle(self, start: int) -> None:
-        """Apply the updates to the corner that is left to reduce."""
-        subtract_product(*self._corner(start, start))
 
-
-def _own(rows: Rows, vector: np.ndarray) -> np.ndarray:
-    """Return this rank's entries of the end of a vector."""
-    start = rows.length - len(vector)
-    return vector[rows.numbers[rows.before(start) :] - start]
-
-
-def _record(q: Reflectors, start: int, found: list[tuple[np.ndarray, complex]]) -> None:
-    """Add reflectors, each shorter by one than the one before, as a block."""
-    if found:
-        vectors = np.zeros((len(found[0][0]), len(found)), found[0][0].dtype, order="F")
-        for i, (vector, _) in enumerate(found):
-            vectors[i:, i] = vector
-        taus = np.array([tau for _, tau in found], vectors.dtype)
-        q.append(start, _own(q.rows, vectors), taus, adjoint(vectors) @ vectors)
-
-
-def tridiagonalise(piece: np.ndarray, rows: Rows) -> Condensed:
-    """Reduce a Hermitian matrix, which is overwritten. Each column takes two Allreduces."""
-    n, q = rows.length, Reflectors(rows)
+def tridiagonalise(piece: Piece, rows: Rows) -> Condensed:
+    """Reduce a Hermitian matrix, which is overwritten."""
+    n, matrix, q = rows.length, _Pending(piece, rows), Reflectors(rows, piece.dtype)
     diagonal, beside = np.empty(n), np.empty(n - 1)
-    width = block_width(n, rows.comm.size, piece.dtype, _WIDTH)
-    for start in range(0, n, width):
-        matrix, found = _Pending(piece, rows, 2 * width), []
-        for j in range(start, min(start + width, n)):
-            column = matrix.column(j, j)
-            diagonal[j] = column[0].real
-            if j + 1 < n:
-                v, tau, beside[j] = reflector(column[1:])
-                w = tau * rows.joined(matrix.times(v, j + 1, j + 1), j + 1)
-                w -= tau / 2 * np.vdot(w, v) * v
-                matrix.subtract(_own(rows, v), w.conj())
-                matrix.subtract(_own(rows, w), v.conj())
-                found.append((v, tau))
-        matrix.settle(start + width)
-        _record(q, start + 1, found)
+    for j in range(n):
+        found = matrix.survey(j, j + 1)
+        diagonal[j] = found[0, 0].item().real
+        if j + 1 < n:
+            v, tau, beside[j], factor = _reflector(found[0, 1:])
+            product = found[1, 1:] + factor.conjugate() * found[2, 1:]
+            mine, row = rows.among(j + 1), v.conj()
+            change = tau.conjugate() * product - abs(tau) ** 2 / 2 * (product @ v).real * row
+            matrix.subtract(v[mine], change)
+            matrix.subtract(change[mine].conj(), row)
+            q.add(j + 1, v[mine], tau)
     return Condensed(diagonal, beside, q, q)
 
 
-def bidiagonalise(piece: np.ndarray, rows: Rows) -> Condensed:
-    """Reduce a matrix, which is overwritten, to upper bidiagonal form: two Allreduces a column."""
-    n, left, right = rows.length, Reflectors(rows), Reflectors(rows)
+def bidiagonalise(piece: Piece, rows: Rows) -> Condensed:
+    """Reduce a matrix, which is overwritten, to upper bidiagonal form."""
+    n, matrix = rows.length, _Pending(piece, rows)
+    left, right = Reflectors(rows, piece.dtype), Reflectors(rows, piece.dtype)
     diagonal, beside = np.empty(n), np.empty(n - 1)
-    width = block_width(n, rows.comm.size, piece.dtype, _WIDTH)
-    for start in range(0, n, width):
-        matrix, on_left, on_right = _Pending(piece, rows, 2 * width), [], []
-        for j in range(start, min(start + width, n)):
-            u, tau, diagonal[j] = reflector(matrix.column(j, j))
-            on_left.append((u, tau))
-            if j + 1 < n:
-                mine = _own(rows, u)
-                change, top = matrix.combination_and_top((tau * mine).conj(), j, j + 1)
-                matrix.subtract(mine, change)
-                v, tau, beside[j] = reflector((top - change).conj())
-                matrix.subtract(tau * matrix.times(v, j + 1, j + 1), v.conj())
-                on_right.append((v, tau))
-        matrix.settle(start + width)
-        _record(left, start, on_left)
-        _record(right, start + 1, on_right)
+    for j in range(n):
+        found = matrix.survey(j, j)
+        u, tau, diagonal[j], factor = _reflector(found[0])
+        mine = u[rows.among(j)]
+        left.add(j, mine, tau)
+        if j + 1 < n:
+            change = tau.conjugate() * (found[1, 1:] + factor.conjugate() * found[2, 1:])
+            matrix.subtract(mine, change)
+            v, tau, beside[j], _ = _reflector((found[1, 1:] - change).conj())
+            matrix.subtract(tau * matrix.times(v), v.conj())
+            right.add(j + 1, v[rows.among(j + 1)], tau)
     return Condensed(diagonal, beside, left, right)
 
 
-def normalise(piece: np.ndarray, rows: Rows) -> float:
+def normalise(piece: Piece, rows: Rows) -> float:
     """Scale a matrix exactly, so that its largest entry is near one, and return the divisor.
 
     The result is NaN or infinite on all ranks if some entry is.
     """
-    parts = piece.view(np.float64)
-    own = np.maximum(parts.max(initial=0), -parts.min(initial=0))
-    largest = rows.comm.Allreduce(np.array([own]), "max")[0]
+    parts = (piece.real, piece.imag) if piece.dtype.kind == "c" else (piece,)
+    own = [abs(float(end)) for part in parts for end in (part.max(initial=0), part.min(initial=0))]
+    largest = rows.comm.Allreduce(np.array(own), "max").max()
     if not np.isfinite(largest):
         return largest
     divisor = np.ldexp(1.0, np.frexp(largest)[1] - 1)
-    parts /= divisor
+    for part in parts:
+        part /= divisor
     return divisor

@@ -5,13 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
+from ..backend import control
+from ..backend.factorisations import result_dtype, working_dtype
 from ..distarray.array import DNDarray
 from ..distarray.operation import operation
 from ..distarray.pieces import allocate
+from ..movement.remap import replicated
 from ..ops.elementwise.choosing import where
 from ..patterns.operands import as_array
 from ..patterns.reduce import NO_VALUE
-from .checks import real_dtype, require_matrices, require_square, result_dtype, working_dtype
+from .checks import real_dtype, require_matrices, require_square
 from .dispatch import Part, matrixwise, placed
 from .norms import matrix_norm
 from .solve import inv
@@ -89,7 +92,7 @@ def cond(x: Any, p: Any = None) -> DNDarray:
 
     def distributed(a: DNDarray) -> Any:
         if is_spectral:
-            values = svdvals(a).numpy()
+            values = control(replicated(svdvals(a)))
             ratio = values[-1] / values[0] if p == -2 else values[0] / values[-1]
         else:
             ratio = float(_by_inverse(a, p))

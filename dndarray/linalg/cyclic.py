@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from communication import pool
-
+from ..backend import Piece
+from ..backend.kernels import cast
 from ..distarray.array import DNDarray
-from ..distarray.gates import read_piece
+from ..distarray.gates import backend_of, read_piece
 from ..layout.plan import replica_choice
 from ..movement.remap import exchange_boxes
 
@@ -27,7 +27,7 @@ class Block(NamedTuple):
 
 
 class Cyclic:
-    """A host copy of ``a`` whose blocks of rows (axis 0) or columns go to the ranks in turn.
+    """A copy of ``a`` whose blocks of rows (axis 0) or columns go to the ranks in turn.
 
     With ``lower``, a block of rows is filled only up to the end of its diagonal block.
     """
@@ -44,12 +44,12 @@ class Cyclic:
             self.blocks.append(Block(slice(start, stop), owner, slice(kept, end)))
             kept = end
         rows, columns = (n, kept) if axis else (kept, n)
-        self.piece = pool.empty((rows, columns + _PADDING), dtype)[:, :columns]
+        self.piece = backend_of(a).empty((rows, columns + _PADDING), dtype)[:, :columns]
         held, replica = a.layout.bounds, replica_choice(a.layout)
-        source = read_piece(a).astype(dtype, copy=False)
+        source = cast(read_piece(a), dtype)
         exchange_boxes(a, [(held, source, boxes, mine, replica) for boxes, mine in self._rounds()])
 
-    def _rounds(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def _rounds(self) -> Iterator[tuple[np.ndarray, Piece]]:
         """Yield each round of the deal: the boxes of all ranks, and the memory of this one's."""
         comm, n = self.source.comm, len(self.source)
         for first in range(0, len(self.blocks), comm.size):
@@ -62,7 +62,7 @@ class Cyclic:
                     mine = self.piece[:reach, local] if self.axis else self.piece[local, :reach]
             yield boxes, mine
 
-    def collect(self, target: np.ndarray) -> None:
+    def collect(self, target: Piece) -> None:
         """Write the blocks to ``target``, the piece of a matrix laid out like the source."""
         wanted = self.source.layout.bounds
         jobs = [(boxes, mine, wanted, target, None) for boxes, mine in self._rounds()]

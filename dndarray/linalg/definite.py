@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from communication import pool
-
+from ..backend.algebra import adjoint, substitute, subtract_product
+from ..backend.factorisations import result_dtype, working_dtype
 from ..distarray.array import DNDarray
+from ..distarray.gates import backend_of
 from ..distarray.operation import operation
 from ..distarray.pieces import wrap
 from ..patterns.operands import as_array
-from .checks import block_width, require_square, result_dtype, working_dtype
+from .checks import block_width, require_square
 from .cyclic import Cyclic
-from .dense import adjoint, substitute, subtract_product
 from .dispatch import Part, matrixwise
 
 __all__ = ["cholesky"]
@@ -29,7 +29,7 @@ def _factorise(matrix: Cyclic) -> None:
     comm, rows = matrix.source.comm, matrix.piece
     for number, (span, owner, local) in enumerate(matrix.blocks):
         with comm.together():
-            panel = pool.empty((span.stop - span.start, span.stop), rows.dtype)
+            panel = backend_of(matrix.source).empty((span.stop - span.start, span.stop), rows.dtype)
             if owner == comm.rank:
                 rows[local, span] = np.linalg.cholesky(rows[local, span])
                 np.conjugate(rows[local, : span.stop], out=panel)
@@ -49,8 +49,7 @@ def _blocked(a: DNDarray, upper: bool) -> DNDarray:
     # The transpose of the upper factor is the lower factor of the transpose.
     matrix = Cyclic(a.T if upper else a, 0, width, dtype, lower=True)
     _factorise(matrix)
-    piece = pool.empty(a.lshape, dtype)
-    piece.fill(0)
+    piece = backend_of(a).zeros(a.lshape, dtype)
     matrix.collect(piece.T if upper else piece)
     return wrap(piece, a.layout, a)
 

@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..backend import Piece, is_piece
+from ..backend.factorisations import result_dtype
 from ..distarray.array import DNDarray
 from ..distarray.gates import read_piece
 from ..distarray.pieces import allocate, wrap
 from ..distarray.slicing import select
 from ..layout.layout import Layout, Shape, split_layout
 from ..movement.remap import aligned, assign, moved, resolved
-from ..patterns.operands import as_array, result_of
-from .checks import fits_panel, result_dtype
+from ..patterns.operands import as_array
+from .checks import fits_panel
 
 
 class Part(NamedTuple):
@@ -69,9 +71,17 @@ def matrix_at(x: DNDarray, index: Sequence[int], axes: int = 2) -> DNDarray:
     return select(x, (*own, *map(range, core)))
 
 
+def as_result(result: Any, like: DNDarray) -> DNDarray:
+    """Return an array as it is, and a new piece or number that all ranks have as a replicated one."""
+    if isinstance(result, DNDarray):
+        return as_array(result, like)
+    piece = result if is_piece(result) else np.asarray(result)
+    return wrap(piece, split_layout(piece.shape, None, like.comm.size), like)
+
+
 def placed(result: Any, layout: Layout, dtype: np.dtype, like: DNDarray) -> DNDarray:
-    """Return a new array, or new host data that all ranks have, in ``layout`` and ``dtype``."""
-    result = as_array(result, like).astype(dtype, copy=False)
+    """Return a new array, or new data that all ranks have, in ``layout`` and ``dtype``."""
+    result = as_result(result, like).astype(dtype, copy=False)
     return resolved(moved(result, layout, overwrite=True))
 
 
@@ -102,7 +112,7 @@ def _result_layout(source: Layout, work: Layout | None, part: Part) -> Layout:
 
 
 def _locally(
-    a: DNDarray, work: Layout, parts: Sequence[Part], kernel: Callable[[np.ndarray], Any]
+    a: DNDarray, work: Layout, parts: Sequence[Part], kernel: Callable[[Piece], Any]
 ) -> list[DNDarray]:
     stack, pieces = read_piece(aligned(a, work)), None
     with agreed(a, work):
@@ -133,24 +143,24 @@ def _in_turn(
     results = [allocate(layout, part.dtype, a) for layout, part in zip(layouts, parts, strict=True)]
     for index in np.ndindex(a.shape[:-2]):
         for result, part, factor in zip(results, parts, factors(matrix_at(a, index)), strict=True):
-            assign((matrix_at(result, index, len(part.shape)), as_array(factor, a)))
+            assign((matrix_at(result, index, len(part.shape)), as_result(factor, a)))
     return results
 
 
 def matrixwise(
     a: DNDarray,
     parts: Sequence[Part],
-    kernel: Callable[[np.ndarray], Any],
+    kernel: Callable[[Piece], Any],
     algorithm: Callable[[DNDarray], Any],
 ) -> list[DNDarray]:
     """Return the results of a function of each matrix in the stack ``a``.
 
-    ``kernel`` serves a stack of whole matrices in host memory. ``algorithm`` serves one large
-    matrix that is cut, and returns new arrays in any layout, or host data that all ranks have.
+    ``kernel`` serves a piece that holds whole matrices. ``algorithm`` serves one large
+    matrix that is cut, and returns new arrays in any layout, or data that all ranks have.
     Both return a tuple if there are several ``parts``.
     """
     if a.layout.is_replicated:
         pieces = kernel(read_piece(a)) if len(parts) > 1 else (kernel(read_piece(a)),)
-        return [result_of(piece, a) for piece in pieces]
+        return [as_result(piece, a) for piece in pieces]
     work = _whole_matrices(a, parts)
     return _in_turn(a, parts, algorithm) if work is None else _locally(a, work, parts, kernel)

@@ -7,14 +7,17 @@ from numpy.linalg import LinAlgError
 
 from communication.settings import settings
 
+from ..backend import Piece
+from ..backend.factorisations import NO_EIGENVALUES, result_dtype, working_dtype
+from ..backend.kernels import cast
 from ..distarray.array import DNDarray
 from ..distarray.operation import operation
 from ..patterns.operands import as_array
-from .checks import real_dtype, require_square, result_dtype, working_dtype
+from .banded import eigenpairs
+from .checks import real_dtype, require_square
 from .condensed import normalise, tridiagonalise
 from .dispatch import Part, matrixwise
 from .rows import Rows
-from .tridiagonal import eigenpairs
 
 __all__ = ["eig", "eigh", "eigvals", "eigvalsh"]
 
@@ -33,17 +36,18 @@ class EigResult(NamedTuple):
     eigenvectors: DNDarray
 
 
-def _from_lower_triangle(a: DNDarray, rows: Rows) -> np.ndarray:
+def _from_lower_triangle(a: DNDarray, rows: Rows) -> Piece:
     """Return this rank's rows of the Hermitian matrix that the lower triangle of ``a`` defines."""
-    piece = rows.copy_of(a, working_dtype(a))
-    own = rows.layout(len(a)).box(a.comm.rank)[0]
-    is_above = ~np.tri(len(piece), len(a), own.start, dtype=bool)
-    np.conjugate(rows.piece_of(a.T), out=piece, where=is_above, dtype=piece.dtype)
-    np.fill_diagonal(piece[:, own], piece[:, own].diagonal().real)
-    return piece
+    own, arange = rows.layout(len(a)).box(a.comm.rank)[0], rows.backend.arange
+    numbers = arange(own.start, own.stop)
+    is_below = arange(0, len(a)) <= numbers[:, None]
+    piece = np.where(is_below, rows.piece_of(a), rows.piece_of(a.T).conj())
+    diagonal = numbers - own.start, numbers
+    piece[diagonal] = piece[diagonal].real
+    return cast(piece, working_dtype(a))
 
 
-def hermitian_pairs(a: DNDarray, rows: Rows, vectors: bool) -> tuple[np.ndarray, np.ndarray]:
+def hermitian_pairs(a: DNDarray, rows: Rows, vectors: bool) -> tuple[np.ndarray, Piece]:
     """Return the eigenvalues that a lower triangle has, and this rank's rows of the vectors.
 
     ``rows`` are interleaved. Without ``vectors``, no rows are returned.
@@ -51,13 +55,13 @@ def hermitian_pairs(a: DNDarray, rows: Rows, vectors: bool) -> tuple[np.ndarray,
     piece = _from_lower_triangle(a, rows).take(rows.interleaving(), axis=1)
     scale, dtype = normalise(piece, rows), piece.dtype
     if np.isnan(scale):
-        raise LinAlgError("Eigenvalues did not converge")
+        raise LinAlgError(NO_EIGENVALUES)
     if np.isinf(scale):
-        return np.full(len(a), np.nan), np.full_like(piece, np.nan)
+        return np.full(len(a), np.nan), rows.backend.full(piece.shape, np.nan, dtype)
     diagonal, beside, q, _ = tridiagonalise(piece, rows)
     del piece
-    values, basis = eigenpairs(diagonal, beside, rows.numbers[: None if vectors else 0], a.comm)
-    return scale * values, q.apply(basis.astype(dtype, order="C")) if vectors else basis
+    values, basis = eigenpairs(diagonal, beside, rows, vectors)
+    return scale * values, q.apply(cast(basis, dtype)) if vectors else basis
 
 
 def _hermitian(a: Any, triangle: Any, vectors: bool) -> list[DNDarray]:
@@ -84,7 +88,7 @@ def _hermitian(a: Any, triangle: Any, vectors: bool) -> list[DNDarray]:
 def eigh(a: Any, UPLO: str = "L") -> EighResult:
     """Return the eigenvalues of a Hermitian matrix on all its ranks, and vectors laid out like it.
 
-    A large matrix is reduced to tridiagonal form, with two Allreduces of a vector per column, and
+    A large matrix is reduced to tridiagonal form, with one Allreduce of vectors per column, and
     solved by divide and conquer. The signs of its vectors may differ from NumPy's.
     """
     return EighResult(*_hermitian(a, UPLO, vectors=True))
@@ -109,14 +113,14 @@ def _general(a: Any, vectors: bool) -> list[DNDarray]:
     n, dtype = require_square(a), result_dtype(a)
     wide = np.promote_types(dtype, np.complex64)
 
-    def whole(stack: np.ndarray) -> Any:
+    def whole(stack: Piece) -> Any:
         if vectors:
-            return [part.astype(wide) for part in np.linalg.eig(stack)]
-        return np.linalg.eigvals(stack).astype(wide)
+            return [cast(part, wide) for part in np.linalg.eig(stack)]
+        return cast(np.linalg.eigvals(stack), wide)
 
     results = matrixwise(a, [Part((n,), wide), Part((n, n), wide)][: 1 + vectors], whole, _refuse)
-    # As in NumPy, the results are real if all eigenvalues of the whole stack are.
-    if dtype.kind == "c" or results[0].imag.any():
+    # Before NumPy 2.5, the results are real if all eigenvalues of the whole stack are.
+    if np.iscomplexobj(np.linalg.eigvals(np.ones((1, 1), dtype))) or results[0].imag.any():
         return results
     return [result.real.copy() for result in results]
 

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from communication import pool
-
+from ..backend import Piece, control
+from ..backend.algebra import pivoted_lu, substitute, subtract_product, swap_rows
+from ..backend.factorisations import SINGULAR, working_dtype
 from ..distarray.array import DNDarray
-from ..distarray.gates import read_piece
+from ..distarray.gates import backend_of, read_piece
 from ..distarray.pieces import wrap
 from ..layout.layout import Layout, split_layout
 from ..movement.remap import aligned
-from .checks import block_width, working_dtype
+from .checks import block_width
 from .cyclic import Block, Cyclic
-from .dense import pivoted_lu, substitute, subtract_product, swap_rows
 
 _WIDTH = 256
 
@@ -23,20 +23,20 @@ def _dealt(a: DNDarray, dtype: np.dtype) -> Cyclic:
     return Cyclic(a, 1, block_width(len(a), a.comm.size, dtype, _WIDTH), dtype)
 
 
-def _shared_panel(matrix: Cyclic, block: Block) -> tuple[np.ndarray, np.ndarray]:
+def _shared_panel(matrix: Cyclic, block: Block) -> tuple[Piece, np.ndarray]:
     """Factorise a block of columns on its owner; return the factors and pivots on all ranks."""
     comm, (span, owner, local) = matrix.source.comm, block
     columns, width = matrix.piece[span.start :, local], span.stop - span.start
     # Columns are contiguous, as LAPACK leaves them. The pivots ride along as a last row.
-    message = pool.empty((width, len(columns) + 1), columns.dtype).T
+    message = backend_of(matrix.source).empty((width, len(columns) + 1), columns.dtype).T
     if owner == comm.rank:
         message[:-1], message[-1] = pivoted_lu(columns)
         columns[:width] = message[:width]
     comm.Bcast(message.T, owner)
-    return message[:-1], message[-1].real.astype(np.intp)
+    return message[:-1], control(message[-1]).real.astype(np.intp)
 
 
-def _eliminate(matrix: Cyclic, *others: np.ndarray) -> tuple[np.ndarray, int]:
+def _eliminate(matrix: Cyclic, *others: Piece) -> tuple[np.ndarray, int]:
     """Leave U in the upper triangle; return its diagonal and the number of swaps.
 
     The same steps are applied to ``others``, this rank's columns of the right-hand sides, so
@@ -46,7 +46,7 @@ def _eliminate(matrix: Cyclic, *others: np.ndarray) -> tuple[np.ndarray, int]:
     for block in matrix.blocks:
         panel, pivots = _shared_panel(matrix, block)
         width = len(pivots)
-        diagonal[block.span] = panel.diagonal()
+        diagonal[block.span] = control(panel.diagonal())
         swaps += int(np.count_nonzero(pivots != np.arange(width)))
         for columns in (matrix.piece[:, block.local.stop :], *others):
             rest = columns[block.span.start :]
@@ -56,11 +56,11 @@ def _eliminate(matrix: Cyclic, *others: np.ndarray) -> tuple[np.ndarray, int]:
     return diagonal, swaps
 
 
-def _substitute_back(matrix: Cyclic, rhs: np.ndarray) -> None:
+def _substitute_back(matrix: Cyclic, rhs: Piece) -> None:
     """Solve with U for this rank's own columns; each block of U is broadcast."""
     comm = matrix.source.comm
     for span, owner, local in reversed(matrix.blocks):
-        panel = pool.empty((span.stop, span.stop - span.start), rhs.dtype)
+        panel = backend_of(matrix.source).empty((span.stop, span.stop - span.start), rhs.dtype)
         if owner == comm.rank:
             panel[...] = matrix.piece[: span.stop, local]
         comm.Bcast(panel, owner)
@@ -68,7 +68,7 @@ def _substitute_back(matrix: Cyclic, rhs: np.ndarray) -> None:
         subtract_product(rhs[: span.start], panel[: span.start], rhs[span])
 
 
-def _substitute_back_shared(matrix: Cyclic, rhs: np.ndarray) -> None:
+def _substitute_back_shared(matrix: Cyclic, rhs: Piece) -> None:
     """Solve with U for a few columns that all ranks have; they travel instead of U."""
     comm = matrix.source.comm
     for span, owner, local in reversed(matrix.blocks):
@@ -78,10 +78,10 @@ def _substitute_back_shared(matrix: Cyclic, rhs: np.ndarray) -> None:
         comm.Bcast(rhs[: span.stop], owner)
 
 
-def _solved(matrix: Cyclic, rhs: np.ndarray, layout: Layout) -> DNDarray:
+def _solved(matrix: Cyclic, rhs: Piece, layout: Layout) -> DNDarray:
     diagonal, _ = _eliminate(matrix, rhs)
     if not diagonal.all():
-        raise LinAlgError("Singular matrix")
+        raise LinAlgError(SINGULAR)
     (_substitute_back_shared if layout.is_replicated else _substitute_back)(matrix, rhs)
     return wrap(rhs, layout, matrix.source)
 
@@ -99,7 +99,7 @@ def inverse(a: DNDarray) -> DNDarray:
     """Return the inverse, split by columns."""
     dtype, layout = working_dtype(a), split_layout(a.shape, 1, a.comm.size)
     own = layout.box(a.comm.rank)[1]
-    identity = np.eye(len(a), own.stop - own.start, -own.start, dtype)
+    identity = np.eye(len(a), own.stop - own.start, -own.start, dtype, like=read_piece(a))
     return _solved(_dealt(a, dtype), identity, layout)
 
 

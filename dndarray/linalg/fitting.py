@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
+from ..backend import Piece
+from ..backend.factorisations import relative_cutoff, result_dtype, working_dtype
 from ..distarray.array import DNDarray
 from ..distarray.gates import read_piece
 from ..distarray.operation import operation
 from ..distarray.pieces import wrap
 from ..layout.layout import Layout, split_layout
-from ..movement.remap import aligned, in_rank_order, moved, replicated
+from ..movement.remap import aligned, moved, replicated
+from ..ops.shapes.grids import vander
 from ..patterns.operands import as_arrays
-from .checks import fits_panel, real_dtype, result_dtype, working_dtype
+from .checks import fits_panel, real_dtype
 from .conditioning import reciprocals
 from .dispatch import agreed, is_tall_table, placed, with_matrices
 from .orthogonal import is_skinny, top_rows
@@ -27,11 +30,11 @@ __all__ = ["lstsq"]
 
 _NO_CONVERGENCE = "SVD did not converge in Linear Least Squares"
 
-# The solution, the squared residuals, the rank and the singular values: arrays, or host data.
+# The solution, the squared residuals, the rank and the singular values: arrays, or data that all ranks have.
 Fit = tuple[Any, Any, Any, Any]
 
 
-def _whole_fit(a: np.ndarray, b: np.ndarray, rcond: float) -> Fit:
+def _whole_fit(a: Piece, b: Piece, rcond: float) -> Fit:
     """Call NumPy, unless an entry that is not finite would make LAPACK loop for ever."""
     if not np.isfinite(a).all():
         raise LinAlgError(_NO_CONVERGENCE)
@@ -53,20 +56,15 @@ def _by_columns(a: DNDarray, b: DNDarray, rcond: float) -> Fit:
 def _by_compression(a: DNDarray, b: DNDarray, rcond: float) -> Fit:
     """Compress the rows of ``[a, b]``, which changes no residual, and fit the few that are left."""
     rows, n = Rows(a), a.shape[1]
-    both = np.hstack([rows.piece_of(a), rows.piece_of(b)], dtype=working_dtype(a, b))
+    both = np.concatenate([rows.piece_of(a), rows.piece_of(b)], axis=1, dtype=working_dtype(a, b))
     small, _ = compress(both, rows.layout(both.shape[1]), a, both.dtype, expands=False)
     return _whole_fit(small[:, :n], small[:, n:], rcond)
-
-
-def _cutoff(values: DNDarray, rcond: float) -> DNDarray:
-    # LAPACK, and so NumPy, reads any other rcond as the unit roundoff.
-    return values[:1] * (rcond if 0 < rcond < 1 else np.finfo(np.float64).eps / 2)
 
 
 def _by_svd(a: DNDarray, b: DNDarray, rcond: float) -> Fit:
     """Return the solution of least norm, for a system that has many."""
     u, values, vh = svd(a.astype(working_dtype(a), copy=False), full_matrices=False)
-    inverses = reciprocals(values, _cutoff(values, rcond))
+    inverses = reciprocals(values, values[:1] * relative_cutoff(rcond))
     x = vh.T.conj() @ (inverses[:, None] * (u.T.conj() @ b))
     return x, np.empty(0), (inverses > 0).sum(), values
 
@@ -80,7 +78,7 @@ def _by_qr(a: DNDarray, b: DNDarray, rcond: float) -> Fit:
     tops = top_rows(piece, rows, n, triangular=True), top_rows(rotated, rows, n)
     r, c = (moved(top, top.layout.balanced()) for top in tops)
     values = svdvals(r)
-    if not (values > _cutoff(values, rcond)).all():
+    if not (values > values[:1] * relative_cutoff(rcond)).all():
         return _by_svd(r, c, rcond)
     rest = rotated[rows.before(n) :]
     residuals = a.comm.Allreduce(np.vecdot(rest.T, rest.T).real) if m > n else np.empty(0)
@@ -127,7 +125,7 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> tuple[DNDarray, DNDarray, DNDarr
     x = placed(x, _solution_layout(a, columns, dtype), dtype, a)
     dtypes = real_dtype(dtype), np.dtype(np.int32), real_dtype(dtype)
     residuals, rank, values = (
-        placed(part, split_layout(np.shape(part), None, a.comm.size), kind, a)
+        placed(part, split_layout(getattr(part, "shape", ()), None, a.comm.size), kind, a)
         for part, kind in zip(others, dtypes, strict=True)
     )
     return x[:, 0].copy() if b.ndim == 1 else x, residuals, rank, values
@@ -148,12 +146,6 @@ def _check_points(x: DNDarray, y: DNDarray, deg: Any, w: DNDarray | None) -> Non
             raise TypeError(f"expected {expected}")
 
 
-def _powers(x: DNDarray, order: int) -> DNDarray:
-    """Return the Vandermonde matrix, with its rows where the points are."""
-    x = x if x.split is None else in_rank_order(x, 0)
-    return wrap(np.vander(read_piece(x), order), x.layout.projected((0, None), (len(x), order)), x)
-
-
 @operation
 def polyfit(
     x: Any, y: Any, deg: Any, rcond: Any = None, full: bool = False, w: Any = None, cov: Any = False
@@ -163,7 +155,7 @@ def polyfit(
     _check_points(x, y, deg, weights[0] if weights else None)
     order = int(deg) + 1
     rcond = len(x) * np.finfo(x.dtype).eps if rcond is None else rcond
-    powers = _powers(x, order)
+    powers = vander(x, order)
     for weight in weights:
         powers *= weight[:, None]
         y *= weight[:, None] if y.ndim == 2 else weight

@@ -4,13 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..backend import Piece
+from ..backend.factorisations import result_dtype, working_dtype
 from ..distarray.array import DNDarray
 from ..distarray.operation import operation
 from ..distarray.pieces import wrap
 from ..layout.layout import Shape
 from ..movement.remap import assign, moved
 from ..patterns.operands import as_array
-from .checks import largest_block, require_matrices, result_dtype, working_dtype
+from .checks import largest_block, require_matrices
 from .dispatch import Part, matrixwise
 from .reflectors import triangularise
 from .rows import Rows
@@ -31,7 +33,7 @@ def is_skinny(columns: int, dtype: np.dtype) -> bool:
     return 0 < columns <= largest_block(dtype)
 
 
-def top_rows(piece: np.ndarray, rows: Rows, count: int, triangular: bool = False) -> DNDarray:
+def top_rows(piece: Piece, rows: Rows, count: int, triangular: bool = False) -> DNDarray:
     """Return a copy of the first rows of a matrix, or of their upper triangle, where they lie."""
     layout = rows.layout(piece.shape[1]).sliced(0, range(count))
     top = piece[: rows.before(count)]
@@ -53,7 +55,7 @@ def _tall(a: DNDarray, mode: str) -> Any:
         return rows.array(piece), taus
     kept = m if mode == "complete" else n
     r = top_rows(piece, rows, kept, triangular=True)
-    return r if mode == "r" else (rows.array(q.columns(kept, dtype)), r)
+    return r if mode == "r" else (rows.array(q.columns(kept)), r)
 
 
 def _wide(a: DNDarray, mode: str) -> Any:
@@ -70,7 +72,7 @@ def _wide(a: DNDarray, mode: str) -> Any:
     return r if mode == "r" else (q, r)
 
 
-def _whole(stack: np.ndarray, mode: Any) -> Any:
+def _whole(stack: Piece, mode: Any) -> Any:
     factors = np.linalg.qr(stack, mode)
     return (factors[0].mT, factors[1]) if mode == "raw" else factors
 

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import kernels
 from ..distarray.array import DNDarray
-from ..distarray.gates import read_piece, writing
+from ..distarray.gates import backend_of
 from ..distarray.operation import may_defer, operation
-from ..distarray.pieces import allocate
+from ..distarray.pieces import wrap
 from ..ops.products import dots, tracing, vectors
 from ..ops.products.labels import Tensor
 from ..ops.products.matrices import matmul
@@ -76,13 +75,9 @@ def tensordot(x1: Any, x2: Any, /, *, axes: Any = 2) -> DNDarray:
 
 
 def _identity_like(a: DNDarray) -> DNDarray:
-    result = allocate(a.layout, a.dtype, a)
-    kernels.fill(read_piece(result), 0)
-    rows, columns = result.lslices[-2:]
-    shared = np.arange(max(rows.start, columns.start), min(rows.stop, columns.stop))
-    with writing(result) as piece:
-        piece[..., shared - rows.start, shared - columns.start] = 1
-    return result
+    piece, (rows, columns) = backend_of(a).empty(a.lshape, a.dtype), a.lslices[-2:]
+    piece[...] = np.eye(*a.lshape[-2:], rows.start - columns.start, np.bool_, like=piece)
+    return wrap(piece, a.layout, a)
 
 
 @operation

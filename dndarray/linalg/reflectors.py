@@ -1,90 +1,97 @@
 """Householder reflectors, kept in blocks whose rows are split, and QR by means of them."""
 
-import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from ..backend import Piece
+from ..backend.algebra import adjoint, substitute, subtract_product
 from .checks import block_width
-from .dense import adjoint, substitute, subtract_product
 from .rows import Rows
 from .tsqr import compress
 
 _WIDTH = 128
-_NEGLIGIBLE = 1e-140  # beside a matrix scaled to one; the squares of smaller numbers underflow
-
-
-def reflector(x: np.ndarray) -> tuple[np.ndarray, Any, float]:
-    """Return ``v``, ``tau`` and a real ``beta``: the adjoint of I - tau v v* takes x to beta e1."""
-    first, length = x[0], math.sqrt(np.vdot(x, x).real)
-    if length < _NEGLIGIBLE or not (first.imag or x[1:].any()):
-        return np.zeros_like(x), 0.0, first.real
-    beta = -math.copysign(length, first.real)
-    v = x / (first - beta)
-    v[0] = 1
-    return v, (beta - first) / beta, beta
 
 
 class Block(NamedTuple):
     """The product I - V T V* of some reflectors; ``vectors`` are this rank's last rows of V."""
 
     start: int
-    vectors: np.ndarray
-    triangle: np.ndarray
+    vectors: Piece
+    triangle: Piece
 
 
 class Reflectors:
-    """A unitary matrix Q as a product of blocks of reflectors."""
+    """A unitary matrix Q as a product of blocks of at most ``width`` reflectors."""
 
-    def __init__(self, rows: Rows) -> None:
-        self.rows = rows
+    def __init__(self, rows: Rows, dtype: np.dtype) -> None:
+        self.rows, self.dtype = rows, dtype
+        self.width = block_width(rows.length, rows.comm.size, dtype, _WIDTH)
         self.blocks: list[Block] = []
+        self._taus: list[complex] = []
 
-    def append(self, start: int, vectors: np.ndarray, taus: np.ndarray, gram: np.ndarray) -> None:
+    def append(self, start: int, vectors: Piece, taus: Piece, gram: Piece) -> None:
         """Add reflectors that act from row ``start`` on, given their inner products."""
-        triangle = np.diag(taus)
+        triangle = taus * np.eye(len(taus), like=taus)
         substitute(taus[:, None] * gram, triangle, upper=True, unit=True)
         self.blocks.append(Block(start, vectors, triangle))
 
-    def reflect(self, block: Block, piece: np.ndarray, inverse: bool = False) -> None:
+    def add(self, start: int, entries: Piece, tau: complex) -> None:
+        """Add the next of the reflectors that begin in each row, given this rank's entries."""
+        rows, done = self.rows, len(self._taus)
+        if not done:
+            shape = min(self.width, rows.length - start), len(entries)
+            self._open = rows.backend.zeros(shape, self.dtype).T
+        vectors = self._open
+        vectors[len(vectors) - len(entries) :, done] = entries
+        self._taus.append(tau)
+        if done + 1 == vectors.shape[1]:
+            taus, self._taus = rows.backend.take_in(np.array(self._taus, self.dtype)), []
+            gram = rows.comm.Allreduce(adjoint(vectors) @ vectors)
+            self.append(start - done, vectors, taus, gram)
+
+    def reflect(self, block: Block, piece: Piece, inverse: bool = False) -> None:
         """Multiply a matrix, of which ``piece`` has this rank's rows, by one block, in place."""
         if piece.shape[1]:
-            rest = piece[self.rows.before(block.start) :]
-            products = self.rows.comm.Allreduce(adjoint(block.vectors) @ rest)
+            rest, vectors = piece[self.rows.before(block.start) :], block.vectors
+            products = self.rows.comm.Allreduce(adjoint(vectors) @ rest)
             triangle = adjoint(block.triangle) if inverse else block.triangle
-            subtract_product(rest, block.vectors, triangle @ products)
+            if len(rest) < rest.shape[1]:
+                subtract_product(rest, vectors @ triangle, products)
+            else:
+                subtract_product(rest, vectors, triangle @ products)
 
-    def apply(self, piece: np.ndarray, inverse: bool = False) -> np.ndarray:
+    def apply(self, piece: Piece, inverse: bool = False) -> Piece:
         """Multiply a matrix, of which ``piece`` has this rank's rows, by Q, in place."""
         for block in self.blocks if inverse else reversed(self.blocks):
             self.reflect(block, piece, inverse)
         return piece
 
-    def columns(self, count: int, dtype: np.dtype) -> np.ndarray:
+    def columns(self, count: int) -> Piece:
         """Return this rank's rows of the first ``count`` columns of Q."""
-        piece = self.rows.identity(count, dtype)
+        piece = self.rows.identity(count, self.dtype)
         for block in reversed(self.blocks):
             self.reflect(block, piece[:, block.start :])  # it leaves the earlier columns alone
         return piece
 
 
-def triangularise(piece: np.ndarray, rows: Rows) -> tuple[Reflectors, np.ndarray]:
+def triangularise(piece: Piece, rows: Rows) -> tuple[Reflectors, Piece]:
     """Overwrite a tall or square matrix as LAPACK's QR does; return Q and the factors ``tau``.
 
     R is left in the upper triangle and the vectors below it. Each panel is compressed by TSQR.
     """
-    n, dtype, q = piece.shape[1], piece.dtype, Reflectors(rows)
-    width, taus = block_width(rows.length, rows.comm.size, dtype, _WIDTH), np.empty(n, dtype)
-    for start in range(0, n, width):
-        stop, first = min(start + width, n), rows.before(start)
-        panel = piece[first:, start:stop]
+    n, dtype = piece.shape[1], piece.dtype
+    q, taus = Reflectors(rows, dtype), rows.backend.empty((n,), dtype)
+    for start in range(0, n, q.width):
+        stop = min(start + q.width, n)
+        panel = piece[rows.before(start) :, start:stop]
         layout = rows.layout(stop - start).sliced(0, range(start, rows.length))
         small, expand = compress(panel, layout, rows.like, dtype)
         packed, taus[start:stop] = np.linalg.qr(small, "raw")
-        vectors = np.tril(packed.T, -1) + np.eye(*small.shape)
+        vectors = np.tril(packed.T, -1) + np.eye(*small.shape, like=small)
         q.append(start, expand(vectors), taus[start:stop], adjoint(vectors) @ vectors)
-        top = rows.numbers[first : rows.before(stop)] - start
+        top = packed.T[: stop - start][rows.among(start)]
         panel[...] = q.blocks[-1].vectors
-        panel[: len(top)] = packed.T[top]
+        panel[: len(top)] = top
         q.reflect(q.blocks[-1], piece[:, stop:], inverse=True)
     return q, taus

@@ -1,11 +1,12 @@
-"""Host copies of matrices split by rows, on which the orthogonal factorisations work."""
+"""Matrices split by rows, on whose pieces the orthogonal factorisations work."""
+
+from bisect import bisect_left
 
 import numpy as np
 
-from communication import pool
-
+from ..backend import Piece
 from ..distarray.array import DNDarray
-from ..distarray.gates import read_piece
+from ..distarray.gates import backend_of, read_piece
 from ..distarray.pieces import wrap
 from ..layout.layout import Layout, split_layout
 from ..movement.remap import aligned
@@ -19,13 +20,12 @@ class Rows:
     """
 
     def __init__(self, a: DNDarray, interleaved: bool = False) -> None:
-        self.like, self.comm, self.length = a, a.comm, len(a)
+        self.like, self.comm, self.backend, self.length = a, a.comm, backend_of(a), len(a)
         keeps_cuts = a.split == 0 and not interleaved
         self._layout = a.layout if keeps_cuts else split_layout(a.shape, 0, a.comm.size)
-        own = self._layout.box(a.comm.rank)[0]
-        self.numbers = np.arange(own.start, own.stop)
+        self.numbers = range(len(a))[self._layout.box(a.comm.rank)[0]]
         if interleaved:  # the earlier ranks have the longer pieces, so no number is skipped
-            self.numbers = np.arange(a.comm.rank, len(a), a.comm.size)
+            self.numbers = range(a.comm.rank, len(a), a.comm.size)
 
     def interleaving(self) -> np.ndarray:
         """Return the rows of all ranks in the order in which they take turns."""
@@ -36,33 +36,32 @@ class Rows:
         """Return the layout of a matrix with these rows."""
         return self._layout.resized(1, columns)
 
-    def piece_of(self, x: DNDarray) -> np.ndarray:
+    def piece_of(self, x: DNDarray) -> Piece:
         """Return this rank's rows of ``x``, to read."""
         return read_piece(aligned(x, self.layout(x.shape[1])))
 
-    def copy_of(self, x: DNDarray, dtype: np.dtype) -> np.ndarray:
+    def copy_of(self, x: DNDarray, dtype: np.dtype) -> Piece:
         """Return this rank's rows of ``x`` in new memory."""
         piece = self.piece_of(x)
-        copy = pool.empty(piece.shape, dtype)
+        copy = self.backend.empty(piece.shape, dtype)
         copy[...] = piece
         return copy
 
-    def array(self, piece: np.ndarray) -> DNDarray:
+    def array(self, piece: Piece) -> DNDarray:
         """Return the matrix of which ``piece``, in new memory, holds this rank's rows."""
         return wrap(piece, self.layout(piece.shape[1]), self.like)
 
-    def identity(self, columns: int, dtype: np.dtype) -> np.ndarray:
+    def identity(self, columns: int, dtype: np.dtype) -> Piece:
         """Return this rank's rows of the first columns of the identity."""
-        piece, diagonal = np.zeros((len(self.numbers), columns), dtype), self.before(columns)
-        piece[np.arange(diagonal), self.numbers[:diagonal]] = 1
+        piece, count = self.backend.zeros((len(self.numbers), columns), dtype), self.before(columns)
+        piece[np.arange(count), np.array(self.numbers[:count], np.intp)] = 1
         return piece
 
     def before(self, number: int) -> int:
         """Return how many of this rank's rows come before row ``number``."""
-        return int(self.numbers.searchsorted(number))
+        return bisect_left(self.numbers, number)
 
-    def joined(self, values: np.ndarray, start: int) -> np.ndarray:
-        """Return a vector from row ``start`` on, of which each rank has its own ``values``."""
-        whole = np.zeros(self.length - start, values.dtype)
-        whole[self.numbers[self.before(start) :] - start] = values
-        return self.comm.Allreduce(whole)
+    def among(self, start: int) -> slice:
+        """Return where this rank's entries are in a vector that begins with row ``start``."""
+        own = self.numbers[self.before(start) :]
+        return slice(own.start - start, own.stop - start, own.step) if own else slice(0)

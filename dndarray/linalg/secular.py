@@ -6,10 +6,14 @@ full relative accuracy. The vectors follow Gu and Eisenstat: they are exact for 
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from communication import Communicator
+
+from ..backend import Piece
+from .rows import Rows
 
 _EPSILON = np.finfo(np.float64).eps
 _CACHED_ELEMENTS = 2**15
@@ -89,8 +93,8 @@ def _shared_out(
 class RankOneUpdate:
     """The eigenvalues, ascending, and any of the eigenvectors. Creating it is collective."""
 
-    def __init__(self, poles: np.ndarray, z: np.ndarray, comm: Communicator) -> None:
-        self._poles, weights = poles, z * z
+    def __init__(self, poles: np.ndarray, z: np.ndarray, rows: Rows) -> None:
+        self._poles, self._upload, weights, comm = poles, rows.backend.take_in, z * z, rows.comm
         roots = _shared_out(comm, len(poles), lambda wanted: _roots(poles, weights, wanted))
         self._nearest, self._offsets = np.ascontiguousarray(roots.T)
         self.values = self._nearest + self._offsets
@@ -103,10 +107,8 @@ class RankOneUpdate:
         gaps[np.arange(len(wanted)), wanted] = 1
         return np.sqrt(abs(((self._nearest - own + self._offsets) / gaps).prod(axis=1)))
 
-    def vectors(self, wanted: np.ndarray) -> np.ndarray:
-        """Return the wanted eigenvectors, as rows. Local."""
-        vectors = self._poles - self._nearest[wanted, None]
+    def vectors(self, wanted: slice, entries: np.ndarray, factors: Any = 1.0) -> Piece:
+        """Return some entries of multiples of the eigenvectors times ``factors``, as rows. Local."""
+        vectors = self._upload(self._poles[entries]) - self._nearest[wanted, None]
         vectors -= self._offsets[wanted, None]
-        np.divide(self._z, vectors, out=vectors)
-        vectors /= np.sqrt(np.vecdot(vectors, vectors))[:, None]
-        return vectors
+        return np.divide((factors * self._z)[entries], vectors, out=vectors)

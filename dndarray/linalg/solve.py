@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.linalg import LinAlgError
 
+from ..backend.factorisations import result_dtype
 from ..distarray.array import DNDarray
 from ..distarray.gates import read_piece
 from ..distarray.operation import operation
@@ -13,10 +14,19 @@ from ..distarray.pieces import allocate, build
 from ..layout.broadcasting import needed, stretched
 from ..layout.layout import Layout, Shape, split_layout
 from ..movement.remap import aligned, assign
-from ..patterns.operands import as_array, as_arrays, result_of
+from ..patterns.operands import as_array, as_arrays
 from . import elimination
-from .checks import fits_panel, real_dtype, require_square, result_dtype
-from .dispatch import Part, agreed, by_batch, is_about_a_share, matrix_at, matrixwise, placed
+from .checks import fits_panel, real_dtype, require_square
+from .dispatch import (
+    Part,
+    agreed,
+    as_result,
+    by_batch,
+    is_about_a_share,
+    matrix_at,
+    matrixwise,
+    placed,
+)
 
 __all__ = ["det", "inv", "slogdet", "solve", "tensorinv", "tensorsolve"]
 
@@ -86,8 +96,6 @@ def solve(a: Any, b: Any) -> DNDarray:
     """
     a, b = as_arrays(a, b)
     n = require_square(a)
-    if a.layout.is_replicated and b.layout.is_replicated:
-        return result_of(np.linalg.solve(read_piece(a), read_piece(b)), a)
     result_dtype(a, b)
     if b.shape[-2:][:1] != (n,):
         raise ValueError(
@@ -96,6 +104,8 @@ def solve(a: Any, b: Any) -> DNDarray:
         )
     columns = b[:, None] if b.ndim == 1 else b
     batch = np.broadcast_shapes(a.shape[:-2], columns.shape[:-2])
+    if a.layout.is_replicated and b.layout.is_replicated:
+        return as_result(np.linalg.solve(read_piece(a), read_piece(b)), a)
     x = _solve_stacks(a, columns, (*batch, *columns.shape[-2:]))
     return x[..., 0].copy() if b.ndim == 1 else x
 

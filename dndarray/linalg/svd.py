@@ -5,25 +5,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.linalg import LinAlgError
 
+from ..backend import Piece
+from ..backend.factorisations import NO_SVD, result_dtype, working_dtype
+from ..backend.kernels import cast
 from ..distarray.array import DNDarray
 from ..distarray.gates import read_piece
 from ..distarray.operation import operation
-from ..layout.layout import split_layout
 from ..movement.remap import aligned, moved
 from ..patterns.operands import as_array
-from .checks import real_dtype, require_matrices, require_square, result_dtype, working_dtype
+from .banded import singular_triplets
+from .checks import real_dtype, require_matrices, require_square
 from .condensed import bidiagonalise, normalise
 from .dispatch import Part, matrixwise
 from .eigen import hermitian_pairs
 from .orthogonal import is_skinny, top_rows
 from .reflectors import triangularise
 from .rows import Rows
-from .tridiagonal import eigenpairs
 from .tsqr import compress
 
 __all__ = ["svd", "svdvals"]
-
-_NO_CONVERGENCE = "SVD did not converge"
 
 
 class SVDResult(NamedTuple):
@@ -34,49 +34,29 @@ class SVDResult(NamedTuple):
     Vh: DNDarray
 
 
-def whole_svd(stack: np.ndarray, full: bool, vectors: bool, hermitian: bool = False) -> Any:
+def whole_svd(stack: Piece, full: bool, vectors: bool, hermitian: bool = False) -> Any:
     """Call NumPy, unless an infinite entry would make LAPACK loop for ever."""
     if vectors and not hermitian and not np.isfinite(stack).all():
-        raise LinAlgError(_NO_CONVERGENCE)
+        raise LinAlgError(NO_SVD)
     return np.linalg.svd(stack, full, vectors, hermitian)  # type: ignore[call-overload]
 
 
-def _orthonormal(basis: np.ndarray, a: DNDarray) -> np.ndarray:
-    """Make each column of a real matrix, split like ``a``, orthonormal to the earlier ones."""
-    rows = Rows(a)
-    piece = np.array(basis, order="C")
-    q, _ = triangularise(piece, rows)
-    diagonal = rows.joined(piece[np.arange(len(piece)), rows.numbers], 0)
-    return q.columns(len(a), piece.dtype) * np.copysign(1, diagonal)
-
-
 def _square(a: DNDarray, vectors: bool) -> Any:
-    """Reduce to a bidiagonal B, whose singular triplets are eigenpairs of [[0, B^T], [B, 0]].
-
-    With the entries of right and left vectors alternating, that matrix is tridiagonal.
-    """
-    n, dtype = len(a), working_dtype(a)
-    a = aligned(a, split_layout(a.shape, 0, a.comm.size))
-    rows = Rows(a, interleaved=True)
-    piece = rows.piece_of(a).take(rows.interleaving(), axis=1).astype(dtype, copy=False)
+    """Decompose the bidiagonal form, and multiply its vectors by the reflectors."""
+    n, dtype, rows = len(a), working_dtype(a), Rows(a, interleaved=True)
+    piece = cast(rows.piece_of(a).take(rows.interleaving(), axis=1), dtype)
     scale = normalise(piece, rows)
     if np.isinf(scale) and not vectors:
         return np.full(n, np.nan)
     if not np.isfinite(scale):
-        raise LinAlgError(_NO_CONVERGENCE)
+        raise LinAlgError(NO_SVD)
     diagonal, beside, left, right = bidiagonalise(piece, rows)
     del piece
-    links = np.empty(2 * n - 1)
-    links[::2], links[1::2] = diagonal, beside
-    kept = (2 * rows.numbers[: None if vectors else 0, None] + (0, 1)).ravel()
-    values, both = eigenpairs(np.zeros(2 * n), links, kept, a.comm, skipped=n)
-    values = scale * values[::-1].clip(min=0)
+    values, sides = singular_triplets(diagonal, beside, rows, vectors)
     if not vectors:
-        return values
-    # The halves of two vectors are orthogonal only to within eps / (s[i] + s[j]). Correcting
-    # the later one changes the product of the factors by s[i] times that, which is rounding.
-    v, u = (_orthonormal(both[i::2, ::-1], a).astype(dtype, copy=False) for i in (0, 1))
-    return rows.array(left.apply(u)), values, rows.array(right.apply(v).conj()).T
+        return scale * values
+    v, u = (rows.array(q.apply(cast(sides.pop(0), dtype))) for q in (right, left))
+    return u, scale * values, v.conj().T if dtype.kind == "c" else v.T
 
 
 def _tall(a: DNDarray, full: bool, vectors: bool) -> Any:
@@ -85,7 +65,7 @@ def _tall(a: DNDarray, full: bool, vectors: bool) -> Any:
     if is_skinny(n, dtype) and not (full and vectors):
         small, expand = compress(rows.piece_of(a), rows.layout(n), a, dtype, vectors)
         factors = whole_svd(small, False, vectors)
-        return (rows.array(expand(factors.U)), *factors[1:]) if vectors else factors
+        return (rows.array(expand(factors[0])), *factors[1:]) if vectors else factors
     piece = rows.copy_of(a, dtype)
     q, _ = triangularise(piece, rows)
     r = top_rows(piece, rows, n, triangular=True)

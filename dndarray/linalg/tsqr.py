@@ -10,32 +10,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from communication import pool
+from communication.buffers import dense_copy, empty_beside
 from communication.settings import settings
 
+from ..backend import Piece
+from ..backend.algebra import rows_at_once, triangular_factor
 from ..distarray.array import DNDarray
 from ..distarray.gates import read_piece
 from ..distarray.pieces import wrap
 from ..layout.layout import Layout
 from ..movement.remap import aligned, replicated
-from .dense import triangular_factor
-
-_CACHED_ELEMENTS = 2**17
 
 
 class Compressed(NamedTuple):
     """A matrix as ``Z @ small``, with orthonormal columns in Z; ``expand(y)`` is ``Z @ y``."""
 
-    small: np.ndarray
-    expand: Callable[[np.ndarray], np.ndarray]
+    small: Piece
+    expand: Callable[[Piece], Piece]
 
 
-def _compress_locally(rows: np.ndarray, kept: int, dtype: np.dtype, expands: bool) -> Compressed:
-    """Keep ``kept`` rows, and reduce the others to a triangle in blocks that fit the cache."""
+def _compress_locally(rows: Piece, kept: int, dtype: np.dtype, expands: bool) -> Compressed:
+    """Keep ``kept`` rows, and reduce the others to a triangle, block by block."""
     m, n = rows.shape
     if m <= kept + n:
-        return Compressed(rows.astype(dtype), np.copy)
-    height = max(8 * n, _CACHED_ELEMENTS // n)
+        return Compressed(rows.astype(dtype), dense_copy)
+    height = rows_at_once(rows)
     bases, triangles = [], [rows[:kept]]
     for start in range(kept, m, height):
         block = rows[start : start + height].astype(dtype, copy=False)
@@ -47,8 +46,8 @@ def _compress_locally(rows: np.ndarray, kept: int, dtype: np.dtype, expands: boo
         triangles.append(triangle)
     inner = _compress_locally(np.concatenate(triangles), kept, dtype, expands)
 
-    def expand(y: np.ndarray) -> np.ndarray:
-        y, result = inner.expand(y), pool.empty((m, y.shape[1]), y.dtype)
+    def expand(y: Piece) -> Piece:
+        y, result = inner.expand(y), empty_beside(y, (m, y.shape[1]))
         result[:kept] = y[:kept]
         for i, basis in enumerate(bases):
             np.matmul(basis, y[kept + i * n :][:n], out=result[kept + i * height :][:height])
@@ -65,7 +64,7 @@ def _merged(layout: Layout, group: int) -> Layout:
 
 
 def compress(
-    rows: np.ndarray, layout: Layout, like: DNDarray, dtype: np.dtype, expands: bool = True
+    rows: Piece, layout: Layout, like: DNDarray, dtype: np.dtype, expands: bool = True
 ) -> Compressed:
     """Compress the matrix of which this rank has ``rows``, in a ``layout`` that is split 0.
 
@@ -84,7 +83,7 @@ def compress(
     merged = _merged(stacked, group)
     inner = compress(read_piece(aligned(stack, merged)), merged, like, dtype, expands)
 
-    def expand(y: np.ndarray) -> np.ndarray:
+    def expand(y: Piece) -> Piece:
         held, wanted = (each.resized(1, y.shape[1]) for each in (merged, stacked))
         return own.expand(read_piece(aligned(wrap(inner.expand(y), held, like), wanted)))
 

@@ -5,7 +5,7 @@ from spreading import WORLD, check, spread
 
 import dndarray as dnd
 from communication.settings import settings
-from dndarray.linalg import tsqr
+from dndarray.backend import algebra
 
 CLOSE = {"rtol": 1e-9, "atol": 1e-11}
 
@@ -36,7 +36,7 @@ def test_deprecated_modes_warn():
 
 
 def test_long_pieces_are_compressed_in_blocks_and_by_a_tree(monkeypatch):
-    monkeypatch.setattr(tsqr, "_CACHED_ELEMENTS", 1)
+    monkeypatch.setattr(algebra, "_CACHED_ELEMENTS", 1)
     monkeypatch.setattr(settings, "panel_bytes", 216)
     for way in "first", "uneven":
         check(lambda xp, a: xp.linalg.qr(a), way, gaussian(701, 3), **CLOSE)

@@ -1,7 +1,7 @@
 #!/usr/bin/env python
 """Time the factorisations beside one-thread NumPy and, if it is installed, Heat.
 
-    mpirun -n 2 python scripts/benchmark_linalg.py [JOB[:SIZE] ...] [--rounds 3] [--split 0]
+    mpirun -n 2 python benchmarks/linalg.py [JOB[:SIZE] ...] [--rounds 3] [--split 0]
 
 Use one rank per core. A figure is the median over the rounds of the slowest rank's time. NumPy
 runs on rank 0 while the others wait. Each result is first compared with NumPy's.
