@@ -3,13 +3,15 @@
 import operator
 from typing import Any
 
-import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from ..backend import control
+from ..backend.kernels import cast
 from ..distarray.array import DNDarray
 from ..distarray.operation import operation
 from ..distarray.pieces import checked_dtype, wrap
 from ..distarray.placing import DEFAULT, Split, new_home
+from ..movement.remap import replicated
 from ..ops.shapes.turning import roll
 from ..patterns.operands import as_array
 
@@ -21,16 +23,16 @@ def _frequencies(n: Any, d: Any, is_real: bool, dtype: Any, *placing: Any) -> DN
         n = operator.index(n)
     except TypeError as error:
         raise ValueError("n should be an integer") from error
-    spacing = 1.0 / (n * (d.numpy()[()] if isinstance(d, DNDarray) else d))
+    spacing = 1.0 / (n * (control(replicated(d))[()] if isinstance(d, DNDarray) else d))
     home = new_home(n // 2 + 1 if is_real else n, *placing)
-    cycles = np.arange(home.box[0].start, home.box[0].stop)
+    cycles = home.backend.arange(home.box[0].start, home.box[0].stop)
     if not is_real:
-        cycles[2 * cycles >= n] -= n
+        cycles[max((n + 1) // 2 - home.box[0].start, 0) :] -= n
     values = cycles * spacing
     if dtype is not None:
         if (dtype := checked_dtype(dtype)).kind != "f":
             raise ValueError(f"dtype must be a real floating-point type, but it is {dtype}")
-        values = values.astype(dtype, copy=False)
+        values = cast(values, dtype)
     return wrap(values, home.layout, home)
 
 

@@ -11,11 +11,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from communication.buffers import Buffer, empty_beside
-
-from ..backend import kernels
+from ..backend import Piece
+from ..backend.fourier import Stage, transform_piece
+from ..backend.kernels import cast
 from ..distarray.array import DNDarray
-from ..distarray.gates import read_piece
+from ..distarray.gates import backend_of, read_piece, writing
 from ..distarray.pieces import allocate, borrowed
 from ..distarray.views import transposed
 from ..layout.layout import Layout, arranged
@@ -23,7 +23,6 @@ from ..layout.plan import replica_choice
 from ..layout.reshaping import flat_windows
 from ..movement.remap import exchange_boxes, moved
 from .phases import largest_factor, roots, smooth_length, squares_modulo
-from .steps import Stage, transform_piece
 
 
 def _matrices(flat: Layout, rows: int, columns: int) -> Layout:
@@ -39,58 +38,64 @@ def _tables(flat: Layout, shape: tuple[int, ...]) -> list[np.ndarray]:
     return [np.concatenate([flat.bounds[:, :-1], table], axis=1) for table in windows]
 
 
-def _windows(flat: DNDarray, matrices: DNDarray) -> Iterator[tuple[np.ndarray, Buffer]]:
+def _windows(
+    flat: DNDarray, piece: Piece, matrices: DNDarray
+) -> Iterator[tuple[np.ndarray, Piece]]:
     start = 0
     for table in _tables(flat.layout, matrices.shape[-2:]):
         shape = np.diff(table[flat.comm.rank])[:, 0].tolist()
         stop = start + shape[-2] * shape[-1]
-        yield table, read_piece(flat)[..., start:stop].reshape(shape)
+        yield table, piece[..., start:stop].reshape(shape)
         start = stop
 
 
 def _to_matrices(x: DNDarray, rows: int, columns: int) -> DNDarray:
     """Return the sequences as matrices, filled up with zeros, by one exchange."""
     result = allocate(_matrices(x.layout, rows, columns), x.dtype, x)
-    kernels.fill(read_piece(result)[..., x.shape[-1] // columns :, :], 0)
     wanted, replica = result.layout.bounds, replica_choice(x.layout)
-    windows = _windows(x, result)
-    exchange_boxes(x, [(held, part, wanted, read_piece(result), replica) for held, part in windows])
+    with writing(result) as piece:
+        piece[..., x.shape[-1] // columns :, :] = 0
+        windows = _windows(x, read_piece(x), result)
+        exchange_boxes(x, [(held, part, wanted, piece, replica) for held, part in windows])
     return result
 
 
 def _from_matrices(x: DNDarray, layout: Layout) -> DNDarray:
     """Return as much of each matrix, row by row, as ``layout`` has room for, by one exchange."""
     result = allocate(layout, x.dtype, x)
-    held, replica = x.layout.bounds, replica_choice(x.layout)
-    windows = _windows(result, x)
-    exchange_boxes(x, [(held, read_piece(x), wanted, part, replica) for wanted, part in windows])
+    held, source, replica = x.layout.bounds, read_piece(x), replica_choice(x.layout)
+    with writing(result) as piece:
+        windows = _windows(result, piece, x)
+        exchange_boxes(x, [(held, source, wanted, part, replica) for wanted, part in windows])
     return result
 
 
-def _beside(values: np.ndarray, piece: Buffer) -> Buffer:
-    """Return host values in the memory and the complex precision of a piece."""
-    values = values.astype(np.result_type(piece.dtype, 1j), copy=False)
-    return values
+def _own_columns(x: DNDarray) -> Piece:
+    return backend_of(x).arange(x.lslices[-1].start, x.lslices[-1].stop)
 
 
-def _own_columns(x: DNDarray) -> np.ndarray:
-    return np.arange(x.lslices[-1].start, x.lslices[-1].stop)
+def _multiply(x: DNDarray, factor: Piece) -> None:
+    with writing(x) as piece:
+        piece *= factor
 
 
 def _twiddle(x: DNDarray, sign: int, scale: float) -> None:
     """Multiply element (k, j) by the (k j)-th root of unity, made of two from small tables."""
-    rows, size, piece = x.shape[-2], math.prod(x.shape[-2:]), read_piece(x)
+    rows, size = x.shape[-2], math.prod(x.shape[-2:])
     columns, height = _own_columns(x), math.isqrt(rows)
-    within = _beside(scale * roots(np.outer(range(height), columns), size, sign), piece)
-    for start in range(0, rows, height):
-        block = piece[..., start : start + height, :]
-        block *= within[: block.shape[-2]] * _beside(roots(start * columns, size, sign), piece)
+    turns = backend_of(x).arange(0, height)[:, None] * columns
+    within = cast(scale * roots(turns, size, sign), x.dtype)
+    with writing(x) as piece:
+        for start in range(0, rows, height):
+            block = piece[..., start : start + height, :]
+            block *= within[: block.shape[-2]] * cast(roots(start * columns, size, sign), x.dtype)
 
 
 def _transformed(x: DNDarray, axis: int, sign: int) -> DNDarray:
     kind, norm = ("fft", "backward") if sign < 0 else ("ifft", "forward")
-    step = Stage(kind, x.ndim + axis, x.lshape[axis], norm)
-    return borrowed(transform_piece(read_piece(x), step, overwrite=True), x.layout, x)
+    step, piece = Stage(kind, x.ndim + axis, x.lshape[axis], norm), read_piece(x)
+    piece = transform_piece(piece, [step], True) if piece.size else cast(piece, step.dtype(x.dtype))
+    return borrowed(piece, x.layout, x)
 
 
 def _four_step(x: DNDarray, sign: int, scale: float = 1.0) -> DNDarray:
@@ -103,15 +108,15 @@ def _four_step(x: DNDarray, sign: int, scale: float = 1.0) -> DNDarray:
     return transposed(_transformed(x, -1, sign), swapped)
 
 
-def _chirp(x: DNDarray, n: int, sign: int) -> Buffer:
+def _chirp(x: DNDarray, n: int, sign: int) -> Piece:
     """Return ``exp(sign * 1j * pi * j**2 / n)`` for one matrix, with j counted from either end."""
     rows, columns = x.shape[-2:]
-    chirp = empty_beside(read_piece(x), x.lshape[-2:], np.result_type(x.dtype, 1j))
+    chirp = backend_of(x).empty(x.lshape[-2:], np.result_type(x.dtype, 1j))
     own, height = _own_columns(x), math.isqrt(rows)
     for start in range(0, len(chirp), height):
-        j = np.arange(start, min(start + height, rows))[:, None] * columns + own
+        j = backend_of(x).arange(start, min(start + height, rows))[:, None] * columns + own
         turns = squares_modulo(np.minimum(j, rows * columns - j), 2 * n)
-        chirp[start : start + height] = _beside(roots(turns, 2 * n, sign), chirp)
+        chirp[start : start + height] = roots(turns, 2 * n, sign)
     return chirp
 
 
@@ -123,23 +128,19 @@ def _bluestein(x: DNDarray, n: int, sign: int, scale: float) -> DNDarray:
     chirp = _chirp(x, n, sign)
     one_matrix = x.layout.projected((x.ndim - 2, x.ndim - 1))
     x = _four_step(borrowed(np.multiply(read_piece(x), chirp), x.layout, x), -1)
-    x._piece *= read_piece(_four_step(borrowed(np.conjugate(chirp), one_matrix, x), -1))
+    _multiply(x, read_piece(_four_step(borrowed(np.conjugate(chirp), one_matrix, x), -1)))
     x = _four_step(x, +1, scale / (rows * columns))
-    x._piece *= chirp
+    _multiply(x, chirp)
     return x
 
 
 def _with_halved_ends(x: DNDarray, n: int) -> DNDarray:
     """Return a half spectrum whose inverse transform has half the signal as its real part."""
-    result = allocate(x.layout, np.result_type(x.dtype, 1j), x)
-    kernels.write(read_piece(result), read_piece(x))
-    own = x.lslices[-1]
+    piece, own = read_piece(x).astype(np.result_type(x.dtype, 1j)), x.lslices[-1]
     for end in (0,) if n % 2 else (0, n // 2):
         if own.start <= end < own.stop:
-            read_piece(result)[..., end - own.start] = (
-                read_piece(result)[..., end - own.start].real / 2
-            )
-    return result
+            piece[..., end - own.start] = piece[..., end - own.start].real / 2
+    return borrowed(piece, x.layout, x)
 
 
 def transform_split_axis(x: DNDarray, step: Stage, layout: Layout) -> DNDarray:
@@ -157,5 +158,5 @@ def transform_split_axis(x: DNDarray, step: Stage, layout: Layout) -> DNDarray:
     else:
         matrices = _bluestein(x, n, sign, scale)
     if step.kind == "irfft":
-        matrices = borrowed(kernels.cast(read_piece(matrices).real, dtype), matrices.layout, x)
+        matrices = borrowed(cast(read_piece(matrices).real, dtype), matrices.layout, x)
     return _from_matrices(matrices, layout)

@@ -6,16 +6,16 @@ from itertools import combinations
 
 from communication.settings import settings
 
+from ..backend.fourier import Stage, after, transform_piece
 from ..distarray.aliasing import inverse
 from ..distarray.array import DNDarray
-from ..distarray.gates import order_of, read_piece
-from ..distarray.pieces import allocate, beside, borrowed, wrap
+from ..distarray.gates import backend_of, order_of, read_piece
+from ..distarray.pieces import beside, borrowed, wrap
 from ..distarray.slicing import slab
 from ..distarray.views import transposed
 from ..layout.layout import Layout, arranged
 from ..movement.remap import aligned, moved
 from .long_axis import transform_split_axis
-from .steps import Stage, transform_piece
 
 _TOLERATED_GROWTH = 1.5  # of the largest piece, by a move onto axes that do not divide evenly
 _SMALL_PIECES_PER_PANEL = 32
@@ -71,11 +71,22 @@ def _transposition(layout: Layout, steps: tuple[Stage, ...], small: int) -> Layo
     return None
 
 
-def _locally(x: DNDarray, step: Stage, overwrite: bool) -> DNDarray:
-    layout = x.layout.resized(step.axis, step.outputs)
-    if not beside(x, layout).holds:
-        return borrowed(read_piece(allocate(layout, step.dtype(x.dtype), x)), layout, x)
-    return borrowed(transform_piece(read_piece(x), step, overwrite), layout, x)
+def _locally(x: DNDarray, steps: Sequence[Stage], overwrite: bool) -> DNDarray:
+    layout, piece = x.layout, read_piece(x)
+    for step in steps:
+        layout = layout.resized(step.axis, step.outputs)
+    if piece.size:
+        return borrowed(transform_piece(piece, steps, overwrite), layout, x)
+    _, dtype = after(steps, x.shape, x.dtype)
+    return borrowed(backend_of(x).zeros(beside(x, layout).lshape, dtype), layout, x)
+
+
+def _take_local(steps: list[Stage], layout: Layout) -> list[Stage]:
+    """Remove and return the steps that can run now with no message."""
+    taken = []
+    while steps and (local := [s for s in _ready(steps) if layout.parts(s.axis) == 1]):
+        taken.append(steps.pop(steps.index(local[0])))
+    return taken
 
 
 def _along_split_axis(x: DNDarray, step: Stage, small: int) -> DNDarray:
@@ -83,7 +94,7 @@ def _along_split_axis(x: DNDarray, step: Stage, small: int) -> DNDarray:
     whole = layout.projected([None if a == axis else a for a in range(x.ndim)], x.shape)
     target = layout if x.shape[axis] == step.outputs else layout.resized(axis, step.outputs)
     if not x.size or _largest(whole, [step]) <= small:
-        return moved(_locally(aligned(x, whole), step, False), target)
+        return moved(_locally(aligned(x, whole), [step], False), target)
     order = (*(a for a in range(x.ndim) if a != axis), axis)
     result = transform_split_axis(transposed(x, order), step, target.projected(order))
     return transposed(result, inverse(order))
@@ -92,20 +103,18 @@ def _along_split_axis(x: DNDarray, step: Stage, small: int) -> DNDarray:
 def _scheduled(x: DNDarray, steps: list[Stage]) -> DNDarray:
     is_ours = False  # whether x is a temporary, which the next step may overwrite
     while steps:
-        ready = _ready(steps)
-        local = [step for step in ready if x.layout.parts(step.axis) == 1]
-        if local:
-            step, x = local[0], _locally(x, local[0], is_ours)
+        if local := _take_local(steps, x.layout):
+            x = _locally(x, local, is_ours)
         else:
+            ready = _ready(steps)
             for each in ready:  # what a step will not read need not travel
                 if each.inputs < x.shape[each.axis]:
                     x = slab(x, each.axis, 0, each.inputs)
             small = settings.panel_bytes // _SMALL_PIECES_PER_PANEL // 16
             if target := _transposition(x.layout, tuple(steps), small):
-                x, is_ours = moved(x, target), True
-                continue
-            step, x = ready[0], _along_split_axis(x, ready[0], small)
-        steps.remove(step)
+                x = moved(x, target)
+            else:
+                x = _along_split_axis(x, steps.pop(steps.index(ready[0])), small)
         is_ours = True
     return x
 

@@ -4,17 +4,19 @@ import math
 
 import numpy as np
 
+from ..backend import Piece
 
-def roots(turns: np.ndarray, n: int, sign: int) -> np.ndarray:
+
+def roots(turns: Piece, n: int, sign: int) -> Piece:
     """Return ``exp(sign * 2j * pi * turns / n)`` for whole numbers from 0 to ``n``."""
     angles = np.where(2 * turns > n, turns - n, turns) * (sign * 2 * math.pi / n)
-    result = np.empty(angles.shape, np.complex128)
+    result = np.empty(angles.shape, np.complex128, like=angles)
     np.cos(angles, out=result.real)
     np.sin(angles, out=result.imag)
     return result
 
 
-def squares_modulo(values: np.ndarray, modulus: int) -> np.ndarray:
+def squares_modulo(values: Piece, modulus: int) -> Piece:
     """Return ``values ** 2 % modulus`` exactly, also where the squares overflow 64 bits."""
     # The rounded quotient is close, so the difference is small, and wrapping does not harm it.
     quotients = (values.astype(np.float64) ** 2 / modulus).astype(np.int64)

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from ..backend.fourier import Stage
 from ..distarray.array import DNDarray
 from ..distarray.operation import operation
 from ..movement.remap import deliver
 from ..patterns.elementwise import apply_ufunc
 from ..patterns.operands import as_array
 from .pencils import transform
-from .steps import Stage
 
 __all__ = [
     "fft",
@@ -53,11 +53,11 @@ def _run(x: DNDarray, calls: Sequence[tuple], norm: Any, out: Any) -> DNDarray:
         axis = normalize_axis_index(operator.index(axis), x.ndim)
         if n is None:
             n = 2 * (shape[axis] - 1) if kind == "irfft" else shape[axis]
-        if n < 1:
+        if (n := operator.index(n)) < 1:
             raise ValueError(f"Invalid number of FFT data points ({n}) specified.")
         if kind == "rfft" and x.dtype.kind == "c":
             raise TypeError(f"a real transform needs real input, but the dtype is {x.dtype}")
-        steps.append(Stage(kind, axis, operator.index(n), _checked_norm(norm)))
+        steps.append(Stage(kind, axis, n, _checked_norm(norm)))
         shape[axis] = steps[-1].outputs
     return deliver(transform(x, steps), out) if steps else x
 
@@ -70,7 +70,7 @@ def _lengths_and_axes(x: DNDarray, s: Any, axes: Any, is_irfft: bool = False) ->
         if is_irfft:
             lengths[-1] = 2 * (lengths[-1] - 1)
         return list(zip(lengths, axes, strict=True))
-    s = list(s)
+    s = [n if n is None else operator.index(n) for n in s]
     if axes is None or any(n is None for n in s):
         message = "`s` without `axes`, and None in `s`, are deprecated since NumPy 2.0"
         warnings.warn(message, DeprecationWarning, stacklevel=4)

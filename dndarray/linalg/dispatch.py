@@ -72,7 +72,7 @@ def matrix_at(x: DNDarray, index: Sequence[int], axes: int = 2) -> DNDarray:
 
 
 def as_result(result: Any, like: DNDarray) -> DNDarray:
-    """Return an array as it is, and a new piece or number that all ranks have as a replicated one."""
+    """Return an array as it is, and new data that all ranks have as a replicated array."""
     if isinstance(result, DNDarray):
         return as_array(result, like)
     piece = result if is_piece(result) else np.asarray(result)

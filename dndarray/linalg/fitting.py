@@ -30,7 +30,7 @@ __all__ = ["lstsq"]
 
 _NO_CONVERGENCE = "SVD did not converge in Linear Least Squares"
 
-# The solution, the squared residuals, the rank and the singular values: arrays, or data that all ranks have.
+# The solution, the squared residuals, the rank and the singular values: arrays, or shared data.
 Fit = tuple[Any, Any, Any, Any]
 
 

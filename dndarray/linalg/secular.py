@@ -108,7 +108,7 @@ class RankOneUpdate:
         return np.sqrt(abs(((self._nearest - own + self._offsets) / gaps).prod(axis=1)))
 
     def vectors(self, wanted: slice, entries: np.ndarray, factors: Any = 1.0) -> Piece:
-        """Return some entries of multiples of the eigenvectors times ``factors``, as rows. Local."""
+        """Return some entries, times ``factors``, of eigenvectors of any length, as rows."""
         vectors = self._upload(self._poles[entries]) - self._nearest[wanted, None]
         vectors -= self._offsets[wanted, None]
         return np.divide((factors * self._z)[entries], vectors, out=vectors)

@@ -9,9 +9,16 @@ NORMS = (None, "ortho", "forward")
 several_ranks = pytest.mark.skipif(WORLD.size == 1, reason="one rank sends nothing")
 
 
-def check_transform(name, way, data, tolerance=1e-12, **options):
+def check_transform(name, way, data, tolerance=1e-12, raises=None, **options):
     atol = tolerance * max(data.size, 1) * np.abs(data).max(initial=1).item()
-    check(lambda xp, x: getattr(xp.fft, name)(x, **options), way, data, rtol=0, atol=atol)
+    check(
+        lambda xp, x: getattr(xp.fft, name)(x, **options),
+        way,
+        data,
+        rtol=0,
+        atol=atol,
+        raises=raises,
+    )
 
 
 def signal(name, *shape):
@@ -56,29 +63,38 @@ def test_dtypes_are_numpys(small_panels):
     for dtype in DTYPES:
         data = (jumble(11) % 5).astype(dtype)
         for name in "fft", "rfft", "irfft":
-            check_transform(name, "first", data, 1e-3)
+            error = TypeError if name == "rfft" and data.dtype.kind == "c" else None
+            check_transform(name, "first", data, 1e-3, error)
         check_transform("irfft2", "first", data[:8].reshape(4, 2), 1e-3)
 
 
 def test_empty_arrays_and_bad_arguments(way):
-    for name, shape, options in [
-        ("fft", (0, 3), {}),
-        ("fft", (0,), {"n": 3}),
-        ("fft", (0,), {}),
-        ("fft", (), {}),
-        ("fft", (3,), {"n": 0}),
-        ("fft", (3,), {"n": 2.0}),
-        ("fft", (3,), {"axis": 1}),
-        ("hfft", (3,), {"norm": "none"}),
-        ("irfft", (1,), {}),
-        ("fft2", (3,), {}),
-        ("fftn", (3, 2), {"axes": ()}),
-        ("rfftn", (3, 2), {"axes": ()}),
-        ("fftn", (3, 2), {"s": (2,), "axes": (0, 1)}),
+    for name, shape, options, error in [
+        ("fft", (0, 3), {}, None),
+        ("fft", (0,), {"n": 3}, None),
+        ("fft", (0,), {}, ValueError),
+        ("fft", (), {}, IndexError),
+        ("fft", (3,), {"n": 0}, ValueError),
+        ("fft", (3,), {"n": 2.0}, TypeError),
+        ("fft", (3,), {"axis": 1}, IndexError),
+        ("hfft", (3,), {"norm": "none"}, ValueError),
+        ("irfft", (1,), {}, ValueError),
+        ("fft2", (3,), {}, IndexError),
+        ("fftn", (3, 2), {"axes": ()}, None),
+        ("rfftn", (3, 2), {"axes": ()}, IndexError),
+        ("fftn", (3, 2), {"s": (2,), "axes": (0, 1)}, ValueError),
     ]:
-        check_transform(name, way, jumble(*shape), **options)
+        check_transform(name, way, jumble(*shape), raises=error, **options)
+    check(lambda xp, x: xp.fft.fft(x), way, np.arange(4).astype("m8[s]"), raises=TypeError)
     with pytest.warns(DeprecationWarning, match="axes"):
         check_transform("fftn", way, jumble(3, 4), s=(5,))
+
+
+def test_integer_arrays_serve_as_lengths_and_axes():
+    def transforms(xp, x, s, axes):
+        return xp.fft.rfftn(x, s, axes), xp.fft.ifftn(x, axes=axes), xp.fft.fftshift(x, axes)
+
+    check(transforms, "first", jumble(4, 3, 5), [6, -1], [2, 0], rtol=1e-12, atol=1e-12)
 
 
 def test_out_gets_the_result_and_the_input_is_kept():
@@ -135,7 +151,7 @@ def test_frequencies_and_shifts(way):
         for name in "fftfreq", "rfftfreq":
             assert_matches(getattr(dnd.fft, name)(n, 0.3, split=0), getattr(np.fft, name)(n, 0.3))
     assert dnd.fft.fftfreq(4, dtype=dnd.float32).dtype == np.float32
-    check(lambda xp: xp.fft.fftfreq(2.0), way)
+    check(lambda xp: xp.fft.fftfreq(2.0), way, raises=ValueError)
     for axes in None, 0, (-1,):
         check(
             lambda xp, x, a=axes: (xp.fft.fftshift(x, a), xp.fft.ifftshift(x, a)), way, jumble(5, 4)

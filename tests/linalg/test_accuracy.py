@@ -72,8 +72,29 @@ def test_structured_matrices(blocked):
     wilkinson = np.diag(abs(np.arange(N) - N / 2)) + shift + shift.T
     for a in np.ones((N, N)), np.eye(N), wilkinson:
         assert_as_accurate("eigh", errors_of_eigh, a)
-    for a in np.ones((N, N)), shift:
+    graded = np.diag(np.logspace(0, -200, N))
+    for a in np.ones((N, N)), np.eye(N), shift, shift.T, wilkinson, graded + graded @ shift:
         assert_as_accurate("svd", errors_of_svd, a)
+
+
+def test_a_bidiagonal_matrix_with_zeros_and_ties(blocked):
+    rng = np.random.default_rng(0)
+    for n in 9, 16, 17, 21:
+        entries = rng.choice([0, 0, 1, 1, -1, 1e-9, 1e-17], (2, n))
+        a = np.diag(entries[0]) + np.diag(entries[1, 1:], 1)
+        # The order in which the ranks' rows are eliminated, so that no reflector mixes them.
+        back = np.argsort(np.arange(n) % WORLD.size, kind="stable")
+        assert_as_accurate("svd", errors_of_svd, a[np.ix_(back, back)])
+
+
+@pytest.mark.skipif(WORLD.size == 1, reason="one rank sends nothing")
+@pytest.mark.parametrize("name", ["eigh", "svd"])
+def test_each_column_takes_one_allreduce(name, monkeypatch):
+    monkeypatch.setattr(settings, "panel_bytes", 3 * 16 * 16 * 8)
+    a = spread(gaussian(128, 128), "first")
+    with dnd.trace() as t:
+        getattr(dnd.linalg, name)(a)
+    assert 128 <= t.collectives.count("Allreduce") <= 128 + 4 * 8 + 1
 
 
 def test_blocks_wide_enough_to_be_halved(monkeypatch):

@@ -75,16 +75,10 @@ def test_the_solution_of_least_norm(either_path):
 
 @pytest.mark.parametrize("way", ["replicated", "first", "scattered"])
 def test_empty_and_misshapen_problems(way, small_panels):
-    for a, b in [
-        ((0, 3), (0,)),
-        ((3, 0), (3,)),
-        ((12, 0), (12, 2)),
-        ((6, 2), (6, 0)),
-        ((4, 2), (3,)),
-        ((4,), (4,)),
-        ((4, 2), (4, 1, 1)),
-    ]:
+    for a, b in ((0, 3), (0,)), ((3, 0), (3,)), ((12, 0), (12, 2)), ((6, 2), (6, 0)):
         check(fit, way, gaussian(*a), gaussian(*b), **CLOSE)
+    for a, b in ((4, 2), (3,)), ((4,), (4,)), ((4, 2), (4, 1, 1)):
+        check(fit, way, gaussian(*a), gaussian(*b), raises=np.linalg.LinAlgError)
 
 
 def test_polyfit(way, either_path):
@@ -96,8 +90,8 @@ def test_polyfit(way, either_path):
 def test_polyfit_checks_and_warns():
     x = np.arange(4)
     check(lambda xp, x: xp.polyfit(x, x**2, 2, cov="unscaled"), "first", x, **CLOSE)
-    check(lambda xp, x: xp.polyfit(x, x, -1), "first", x)
-    check(lambda xp, x: xp.polyfit(x, x[1:], 1), "first", x)
-    check(lambda xp, x: xp.polyfit(x, x, 3, cov=True), "first", x)
+    check(lambda xp, x: xp.polyfit(x, x, -1), "first", x, raises=ValueError)
+    check(lambda xp, x: xp.polyfit(x, x[1:], 1), "first", x, raises=TypeError)
+    check(lambda xp, x: xp.polyfit(x, x, 3, cov=True), "first", x, raises=ValueError)
     with pytest.warns(np.exceptions.RankWarning):
         dnd.polyfit(spread(x, "first"), x, 5)

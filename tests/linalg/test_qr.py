@@ -20,8 +20,9 @@ def test_every_mode_has_numpys_signs(shape, way, blocked):
 
 def test_small_matrices_and_stacks(way):
     for shape in (7, 3), (3, 2, 4):
-        for mode in "reduced", "complete", "r", "raw", "unknown":
+        for mode in "reduced", "complete", "r", "raw":
             check(lambda xp, a, m=mode: xp.linalg.qr(a, m), way, gaussian(*shape), **CLOSE)
+    check(lambda xp, a: xp.linalg.qr(a, "unknown"), way, gaussian(3, 2), raises=ValueError)
 
 
 def test_a_triangular_matrix_is_left_alone(blocked):

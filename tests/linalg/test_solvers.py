@@ -27,7 +27,7 @@ def test_solve_inverse_and_determinant_need_pivots(way, either_path):
     check(lambda xp, a: (xp.linalg.inv(a), xp.linalg.det(a), xp.linalg.slogdet(a)), way, a, **CLOSE)
 
 
-@pytest.mark.parametrize("dtype", ["int16", "float16", "float32", "complex64"])
+@pytest.mark.parametrize("dtype", ["int16", "float32", "complex64"])
 def test_dtypes_are_numpys(dtype, either_path):
     a = (jumble(8, 8) % 5 + 20 * np.eye(8)).astype(dtype)
     for name in "cholesky", "inv", "slogdet", "qr", "svdvals", "eigvalsh", "pinv", "cond":
@@ -35,6 +35,15 @@ def test_dtypes_are_numpys(dtype, either_path):
     b = np.ones(8, np.float32)
     for name in "solve", "lstsq":
         check(lambda xp, a, b, f=name: getattr(xp.linalg, f)(a, b), "first", a, b, rtol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "m8[s]", "M8[D]"])
+def test_halves_and_dates_are_refused(dtype, either_path):
+    a = np.eye(8, dtype=int).astype(dtype)
+    for name in "cholesky", "inv", "slogdet", "qr", "svdvals", "eigvalsh", "pinv", "cond":
+        check(lambda xp, a, f=name: getattr(xp.linalg, f)(a), "first", a, raises=TypeError)
+    for name in "solve", "lstsq":
+        check(lambda xp, a, f=name: getattr(xp.linalg, f)(a, a), "first", a, raises=TypeError)
 
 
 def test_stacks_of_systems_broadcast(way, either_path):
@@ -95,13 +104,31 @@ def test_a_singular_matrix_raises_on_every_rank(shape, either_path):
 
 @pytest.mark.parametrize("way", ["replicated", "first", "scattered"])
 def test_empty_and_misshapen_input_is_treated_as_in_numpy(way, small_panels):
-    names = "cholesky inv det slogdet qr svd svdvals eigh eigvalsh eig pinv matrix_rank cond"
     for shape in (), (3,), (0, 0), (5, 0), (0, 5), (0, 2, 2), (2, 0, 0):
-        for name in names.split():
-            if name != "matrix_rank" or len(shape) > 1:  # there NumPy gives a Python integer
-                check(lambda xp, a, f=name: getattr(xp.linalg, f)(a), way, np.ones(shape))
-    for shapes in ((0, 0), (0,)), ((4, 4), (4, 0)), ((4, 4), (3,)), ((2, 3), (2,)), ((1, 1), ()):
-        check(lambda xp, a, b: xp.linalg.solve(a, b), way, np.eye(*shapes[0]), np.ones(shapes[1]))
+        is_matrix = len(shape) > 1
+        for names, is_valid in [
+            ("cholesky inv det slogdet eigh eigvalsh eig", is_matrix and shape[-1] == shape[-2]),
+            ("qr svd svdvals pinv", is_matrix),
+            ("cond", is_matrix and 0 not in shape[-2:]),
+        ]:
+            for name in names.split():
+                check(
+                    lambda xp, a, f=name: getattr(xp.linalg, f)(a),
+                    way,
+                    np.ones(shape),
+                    raises=None if is_valid else np.linalg.LinAlgError,
+                )
+        if is_matrix:  # NumPy before 2.4 raises
+            ranks = dnd.linalg.matrix_rank(spread(np.ones(shape), way))
+            assert ranks.tolist() == np.zeros(shape[:-2]).tolist()
+    for a, b, error in [
+        ((0, 0), (0,), None),
+        ((4, 4), (4, 0), None),
+        ((4, 4), (3,), ValueError),
+        ((2, 3), (2,), np.linalg.LinAlgError),
+        ((1, 1), (), ValueError),
+    ]:
+        check(lambda xp, a, b: xp.linalg.solve(a, b), way, np.eye(*a), np.ones(b), raises=error)
 
 
 def test_tensor_equations(either_path):
@@ -109,9 +136,11 @@ def test_tensor_equations(either_path):
     check(lambda xp, a, b: xp.linalg.tensorsolve(a, b), "first", a, b, **CLOSE)
     moved = a.transpose(2, 0, 1)
     check(lambda xp, a, b: xp.linalg.tensorsolve(a, b, axes=(0,)), "last", moved, b, **CLOSE)
-    check(lambda xp, a, b: xp.linalg.tensorsolve(a, b), "first", a[..., :7], b)
-    for ind in 0, 1, 2:
-        check(lambda xp, a, i=ind: xp.linalg.tensorinv(a, i), "last", a, **CLOSE)
+    check(lambda xp, a, b: xp.linalg.tensorsolve(a, b), "first", a[..., :7], b, raises=ValueError)
+    check(lambda xp, a: xp.linalg.tensorinv(a), "last", a, **CLOSE)
+    check(lambda xp, a: xp.linalg.tensorinv(a, 1), "last", moved, **CLOSE)
+    for ind in 0, 1:
+        check(lambda xp, a, i=ind: xp.linalg.tensorinv(a, i), "last", a, raises=ValueError)
 
 
 def test_another_communicator(blocked):

@@ -26,7 +26,7 @@ def test_eigh_reads_one_triangle(way, either_path):
     if way in ("first", "last"):
         check(lambda xp, a: eigh_without_signs(xp, a, "u"), way, a, **CLOSE)
         check(lambda xp, a: xp.linalg.eigvalsh(a, UPLO="U"), way, a, **CLOSE)
-        check(lambda xp, a: xp.linalg.eigh(a, "X"), way, a)
+        check(lambda xp, a: xp.linalg.eigh(a, "X"), way, a, raises=ValueError)
 
 
 @pytest.mark.parametrize("shape", [(8, 8), (29, 2), (7, 10)])
@@ -59,10 +59,12 @@ def test_extreme_scales_neither_overflow_nor_vanish(scale, blocked):
 
 def test_rank_and_pseudo_inverse_follow_the_tolerance(either_path):
     a = with_spectrum([4, 3, 2, 1e-3, 1e-6, 0, 0], rows=9)
-    for options in {}, {"tol": 1e-4}, {"rtol": 0.6}, {"tol": 1, "rtol": 1}:
+    for options in {}, {"tol": 1e-4}, {"rtol": 0.6}:
         check(lambda xp, a, o=options: xp.linalg.matrix_rank(a, **o), "first", a)
-    for options in {"rcond": 1e-5}, {"rtol": 0.6}, {"rcond": 1, "rtol": 1}:
+    for options in {"rcond": 1e-5}, {"rtol": 0.6}:
         check(lambda xp, a, o=options: xp.linalg.pinv(a, **o), "last", a.T, rtol=1e-7, atol=1e-8)
+    check(lambda xp, a: xp.linalg.matrix_rank(a, tol=1, rtol=1), "first", a, raises=ValueError)
+    check(lambda xp, a: xp.linalg.pinv(a, rcond=1, rtol=1), "first", a, raises=ValueError)
     assert dnd.linalg.matrix_rank(spread([0, 0, 2], "first")) == 1
 
 
@@ -73,8 +75,9 @@ def test_each_matrix_of_a_stack_has_its_own_tolerance(way):
 
 
 def test_condition_number_in_every_norm(either_path):
-    for p in None, -2, 1, -np.inf, "fro", "nuc", 3:
+    for p in None, -2, 1, -np.inf, "fro", "nuc":
         check(lambda xp, a, p=p: xp.linalg.cond(a, p), "first", gaussian(6, 6), **CLOSE)
+    check(lambda xp, a: xp.linalg.cond(a, 3), "first", gaussian(6, 6), raises=ValueError)
     check(lambda xp, a: xp.linalg.cond(a), "first", np.zeros((6, 6)))
 
 
@@ -100,5 +103,6 @@ def test_values_that_are_not_finite_never_hang(value, either_path):
         with pytest.raises(np.linalg.LinAlgError):
             function(a)
     for name in "svdvals", "eigvalsh", "det":
-        check(lambda xp, a, f=name: getattr(xp.linalg, f)(a), "first", data)
+        error = np.linalg.LinAlgError if np.isnan(value) and name != "det" else None
+        check(lambda xp, a, f=name: getattr(xp.linalg, f)(a), "first", data, raises=error)
     assert not np.isfinite(dnd.linalg.qr(a, "r").numpy()).all()

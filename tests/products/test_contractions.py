@@ -68,22 +68,34 @@ def test_bad_calls_raise_as_in_numpy():
         lambda xp, x: xp.einsum("ij->k", x),
         lambda xp, x: xp.einsum("i", x),
         lambda xp, x: xp.einsum(x),
-        lambda xp, x: xp.einsum("ij,ij", x, x, dtype=int),
         lambda xp, x: xp.dot(x, x),
         lambda xp, x: xp.dot(x, x.T, out=xp.zeros((3, 3), "f4")),
         lambda xp, x: xp.vdot(x, x[0]),
         lambda xp, x: xp.inner(x, x.T),
         lambda xp, x: xp.tensordot(x, x, 1),
-        lambda xp, x: xp.tensordot(x, x, 3),
         lambda xp, x: xp.tensordot(x, x, ([0, 0], [0, 0])),
         lambda xp, x: xp.vecdot(x, x[:, :1]),
         lambda xp, x: xp.matvec(x[0], x[0]),
         lambda xp, x: xp.cross(x, x),
         lambda xp, x: xp.trace(x[0]),
     ]:
-        with pytest.raises((ValueError, TypeError, IndexError)):
-            function(np, a)
-        check(function, "first", a)
+        check(function, "first", a, raises=ValueError)
+    check(lambda xp, x: xp.einsum("ij,ij", x, x, dtype=int), "first", a, raises=TypeError)
+    check(lambda xp, x: xp.tensordot(x, x, 3), "first", a, raises=IndexError)
+
+
+def test_durations_are_multiplied_by_numbers_only():
+    spans, factors = np.array([3, "NaT", -4, 10], "m8[s]"), np.array([1.5, -2, 0])
+    for name in "outer", "kron":
+        check(lambda xp, a, b, f=name: getattr(xp, f)(a, b), "first", spans, factors)
+        check(lambda xp, a, f=name: getattr(xp, f)(a, a), "first", spans, raises=TypeError)
+    check(lambda xp, a: xp.einsum("i,i", a, a), "first", spans, raises=TypeError)
+    check(lambda xp, a: xp.linalg.norm(a[2:]), "first", spans, rtol=1e-15)
+
+
+def test_an_integer_array_serves_as_subscripts():
+    a, labels = jumble(3, 4), dnd.array([1, 0], split=0)
+    assert_matches(dnd.einsum(spread(a, "first"), labels, labels[:1]), a.sum(axis=1))
 
 
 def test_einsum_of_one_operand_is_a_view_that_can_be_written():
@@ -136,9 +148,15 @@ def test_axis_arguments(way):
     )
 
 
-def test_cross_of_plane_vectors_warns_as_numpy_does(way):
-    with pytest.warns(DeprecationWarning, match="2-dimensional"):
-        check(lambda xp, a: (xp.cross(a, a[0]), xp.cross(a[0], a[1])), way, jumble(4, 2))
+def test_cross_of_plane_vectors_warns_or_raises_as_numpy_does(way):
+    def crossed(xp, a):
+        return xp.cross(a, a[0]), xp.cross(a[0], a[1])
+
+    if np.lib.NumpyVersion(np.__version__) >= "2.5.0":
+        check(crossed, way, jumble(4, 2), raises=ValueError)
+    else:
+        with pytest.warns(DeprecationWarning, match="2-dimensional"):
+            check(crossed, way, jumble(4, 2))
 
 
 def test_dtypes_are_numpys():

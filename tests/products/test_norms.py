@@ -4,12 +4,12 @@ from spreading import DTYPES, WORLD, assert_matches, check, jumble
 
 import dndarray as dnd
 
-VECTOR_ORDERS = (None, 0, 1, 2, 3, 0.5, -1, np.inf, -np.inf, "fro")
-MATRIX_ORDERS = (None, "fro", 1, -1, np.inf, -np.inf, 2, -2, "nuc", 3)
+VECTOR_ORDERS = (None, 0, 1, 2, 3, 0.5, -1, np.inf, -np.inf)
+MATRIX_ORDERS = (None, "fro", 1, -1, np.inf, -np.inf, 2, -2, "nuc")
 
 
-def check_norm(name, way, data, rtol=1e-12, **options):
-    check(lambda xp, x: getattr(xp.linalg, name)(x, **options), way, data, rtol=rtol)
+def check_norm(name, way, data, rtol=1e-12, raises=None, **options):
+    check(lambda xp, x: getattr(xp.linalg, name)(x, **options), way, data, rtol=rtol, raises=raises)
 
 
 def test_vector_norms(way):
@@ -30,12 +30,19 @@ def test_matrix_norms(way):
         check_norm("matrix_norm", way, data[:, 0] + 1j, ord=order, keepdims=i % 2 == 1)
 
 
-def test_norms_of_no_elements_and_bad_axes():
+def test_norms_of_no_elements():
     for order in None, 1, np.inf, -np.inf, 2:
         for shape, axis in ((0,), None), ((0, 3), 0), ((0, 3), 1), ((0, 3), None), ((3, 0), None):
-            check_norm("norm", "first", jumble(*shape), ord=order, axis=axis)
-    for axis in None, (0, 0), (0, 1, 2), 3, [0, 1]:
-        check_norm("norm", "first", jumble(2, 3, 2), ord=1, axis=axis)
+            has_no_minimum = order == -np.inf and shape[axis or 0] == 0
+            error = ValueError if has_no_minimum else None
+            check_norm("norm", "first", jumble(*shape), raises=error, ord=order, axis=axis)
+
+
+def test_bad_orders_and_axes():
+    data = jumble(2, 3, 2)
+    for order, axis in (1, None), (1, (0, 0)), (1, (0, 1, 2)), (1, 3), ("fro", 0), (3, (0, 1)):
+        check_norm("norm", "first", data, raises=ValueError, ord=order, axis=axis)
+    check_norm("norm", "first", data, raises=TypeError, axis=[0, 1])
 
 
 def test_dtypes_of_norms_are_numpys():
@@ -75,7 +82,10 @@ def test_array_api_spellings(way):
 @pytest.mark.parametrize("n", [0, 1, 6, -3, 1.5])
 def test_matrix_power(way, n):
     data = jumble(2, 4, 4) % 3 + 7 * np.eye(4)
-    check(lambda xp, a: xp.linalg.matrix_power(a, n), way, data, rtol=1e-10, atol=1e-14)
+    error = TypeError if n == 1.5 else None
+    check(
+        lambda xp, a: xp.linalg.matrix_power(a, n), way, data, rtol=1e-10, atol=1e-14, raises=error
+    )
 
 
 def test_multi_dot(way):
@@ -84,10 +94,11 @@ def test_multi_dot(way):
         [(4,), (4, 3), (3,)],
         [(2, 0), (0, 3), (3,)],
         [(3,), (3, 2)],
-        [(2, 3), (3,), (3, 2)],
-        [(2, 3), (1, 2), (2, 2)],
     ]:
         check(lambda xp, *xs: xp.linalg.multi_dot(xs), way, *(jumble(*each) for each in shapes))
+    for middle in (3,), (1, 3):
+        chain = jumble(2, 3), jumble(*middle), jumble(3, 2)
+        check(lambda xp, *xs: xp.linalg.multi_dot(xs), way, *chain, raises=ValueError)
 
 
 def test_multi_dot_of_a_long_chain_keeps_the_split():

@@ -26,6 +26,16 @@ def _places(arguments: Sequence[Any]) -> slice:
     return slice(1, None) if is_text else slice(0, len(arguments) // 2 * 2, 2)
 
 
+def _separated(arguments: Sequence[Any]) -> tuple[tuple[Any, ...], Sequence[DNDarray]]:
+    """Return the arguments with lists for any subscripts that are arrays, and the operands."""
+    places = range(len(arguments))[_places(arguments)]
+    plain = (
+        x.tolist() if isinstance(x, DNDarray) and i not in places else x
+        for i, x in enumerate(arguments)
+    )
+    return tuple(plain), as_arrays(*(arguments[i] for i in places))
+
+
 def _with_stand_ins(
     arguments: Sequence[Any], arrays: Sequence[DNDarray], shape: Callable[[DNDarray], tuple]
 ) -> list[Any]:
@@ -87,10 +97,10 @@ def _path(optimize: Any, probes: Sequence[Any]) -> Path | str:
 def _view(x: Tensor, output: Labels) -> DNDarray:
     """Return the transposed diagonal, which is writeable here, unlike that of ``diagonal``."""
     view = without_repeats(x).arranged(output)
-    if view._storage is not x.array._storage:
+    if len(set(x.cut)) < len(x.cut):  # a diagonal of two split axes is a copy
         return view
     piece = read_piece(view)[...]
-    if isinstance(piece, np.ndarray) and read_piece(x.array).flags.writeable:
+    if not piece.flags.writeable and read_piece(x.array).flags.writeable:
         piece.flags.writeable = True
     return view_of(x.array, piece, view.layout, strides_of(view))
 
@@ -111,7 +121,7 @@ def einsum(
     opt_einsum finds, or in that of an explicit path. A split axis that is not summed stays split.
     A transpose or diagonal of one operand is a view, as in NumPy.
     """
-    arrays = as_arrays(*operands[_places(operands)])
+    operands, arrays = _separated(operands)
     probes = _with_stand_ins(operands, arrays, lambda x: (1,) * x.ndim)
     options = {"dtype": dtype, "order": order, "casting": casting}
     if isinstance(out, DNDarray):
@@ -129,5 +139,5 @@ def einsum(
 @operation
 def einsum_path(*operands: Any, optimize: Any = "greedy") -> tuple[list[Any], str]:
     """Return NumPy's order of contraction, for ``einsum(optimize=)``, and its report. Local."""
-    arrays = as_arrays(*operands[_places(operands)])
+    operands, arrays = _separated(operands)
     return np.einsum_path(*_with_stand_ins(operands, arrays, lambda x: x.shape), optimize=optimize)

@@ -13,6 +13,7 @@ from ...layout.contraction import product_layout
 from ...layout.layout import Layout
 from ...layout.reshaping import reshaped_in_place
 from ...movement.reshape import reshaped
+from ...movement.spreading import spread_layout
 from ...patterns.contract import contract
 from .paired import broadcast_product, summed_products
 
@@ -83,7 +84,7 @@ def _as_matrices(
     left, right = _folded(a, [*batch, rows, inner]), _folded(b, [*batch, inner, columns])
 
     labels = (*stack, *rows, *columns)
-    layout = product_layout(left.layout, right.layout)
+    layout = spread_layout(product_layout(left.layout, right.layout), a.array, b.array)
     for axis, group in enumerate((rows, columns), start=len(stack)):
         layout = _between_slices(layout, axis, [lengths[label] for label in group])
     if out is not None:

@@ -1,11 +1,8 @@
 """Euclidean lengths, in one pass over each piece and with no temporary."""
 
 import numpy as np
-import torch
 
-from communication.buffers import Buffer
-
-from ...backend import kernels
+from ...backend import Piece, kernels
 from ...distarray.array import DNDarray
 from ...distarray.gates import read_piece
 from ...distarray.pieces import wrap
@@ -18,11 +15,10 @@ def real_dtype(dtype: np.dtype) -> np.dtype:
     return np.finfo(dtype).dtype if dtype.kind in "fc" else np.dtype(np.float64)
 
 
-def _squares(piece: Buffer, axes: Axes, dtype: np.dtype) -> Buffer:
+def _squares(piece: Piece, axes: Axes, dtype: np.dtype) -> Piece:
     if piece.dtype.kind != "c":
         return local_products(piece, piece, axes, dtype, False)
-    is_host = isinstance(piece, np.ndarray)
-    parts = piece[..., None].view(dtype) if is_host else torch.view_as_real(piece)
+    parts = piece[..., None].view(dtype)
     if piece.ndim - 1 in axes:
         return _squares(parts, (*axes, piece.ndim), dtype)
     # Summing the pair last leaves the inner loop a long run of memory.
@@ -33,7 +29,7 @@ def _squares(piece: Buffer, axes: Axes, dtype: np.dtype) -> Buffer:
 def euclidean(x: DNDarray, axes: Axes, keepdims: bool = False) -> DNDarray:
     """Return the root of the sum of ``abs(x) ** 2`` over ``axes``, which count from zero."""
     dtype, axes = real_dtype(x.dtype), tuple(axes)
-    working = working_dtype(dtype)
+    x, working = x.astype(dtype) if x.dtype.kind in "mM" else x, working_dtype(dtype)
     total = added_up(
         terms_of(x.layout, axes, working, x, lambda: _squares(read_piece(x), axes, working))
     )

@@ -14,11 +14,11 @@ from ...distarray.gates import home_of, read_piece
 from ...distarray.operation import is_deferring
 from ...distarray.pieces import wrap
 from ...distarray.slicing import select
+from ...layout.layout import split_layout
 from ...movement.remap import aligned, deliver, resolved
-from ...patterns.operands import result_of
 from ..shapes.diagonals import diagonal
 from .labels import Labels, Tensor, contract_pair
-from .paired import added_up, terms_of, working_dtype
+from .paired import added_up, spread_out, terms_of, working_dtype
 
 Path = Sequence[Sequence[int]]
 
@@ -157,9 +157,10 @@ def contract_all(
         len(tensors) > 1
         and len(lengths) <= _MOST_LABELS
         and math.prod(lengths.values()) <= _SMALL_WORK
-        and all(x.array.layout.is_replicated and not home_of(x.array).on_torch for x in tensors)
+        and all(x.array.layout.is_replicated for x in tensors)
     ):
-        result = result_of(_by_numpy(tensors, output, working, tuple(lengths)), like)
+        piece = _by_numpy(tensors, output, working, tuple(lengths))
+        result = wrap(piece, split_layout(piece.shape, None, like.comm.size), like)
         return finish(result, dtype, out, casting)
     fits = (
         isinstance(out, DNDarray)
@@ -169,4 +170,5 @@ def contract_all(
     tensors = [_without_stretched(x, lengths) for x in tensors]
     target, defer = Tensor(out, output) if fits else None, out is None and is_deferring()
     view = _contracted(tensors, output, working, path, target, defer).arranged(output)
-    return finish(wrap(read_piece(view), view.layout, view), dtype, out, casting)
+    result = finish(wrap(read_piece(view), view.layout, view), dtype, out, casting)
+    return spread_out(result, *(x.array for x in operands)) if out is None else result

@@ -1,4 +1,4 @@
-"""Products of all pairs of elements. They are split if an operand is."""
+"""Products of all pairs of elements. A large one is spread evenly if an operand is split."""
 
 from typing import Any
 
@@ -15,9 +15,13 @@ from ...movement.reshape import reshaped
 from ...patterns.elementwise import apply_ufunc
 from ...patterns.operands import as_arrays
 from .labels import Tensor
-from .paired import broadcast_product
+from .paired import broadcast_product, spread_out
 
 __all__ = ["kron", "outer"]
+
+
+def _dtype(a: DNDarray, b: DNDarray) -> np.dtype:
+    return np.multiply.resolve_dtypes((a.dtype, b.dtype, None))[-1]
 
 
 @operation
@@ -31,7 +35,7 @@ def outer(a: Any, b: Any, out: Any = None) -> DNDarray:
     row = select(reshaped(b, (b.size,)), (None, range(b.size)))
     if out is not None:
         return apply_ufunc(np.multiply, column, row, out=out)
-    return broadcast_product(column, row, np.promote_types(a.dtype, b.dtype))
+    return broadcast_product(column, row, _dtype(a, b))
 
 
 @operation
@@ -47,6 +51,6 @@ def kron(a: Any, b: Any) -> DNDarray:
         a = aligned(a, split_layout(a.shape, b.split, ranks))
     labels = tuple(range(2 * ndim))
     left, right = Tensor(a, labels[::2]).arranged(labels), Tensor(b, labels[1::2]).arranged(labels)
-    product = broadcast_product(left, right, np.promote_types(a.dtype, b.dtype))
+    product = broadcast_product(left, right, _dtype(a, b))
     result = reshaped(product, tuple(m * n for m, n in zip(a.shape, b.shape, strict=True)))
-    return wrap(read_piece(result), result.layout, result)
+    return spread_out(wrap(read_piece(result), result.layout, result), a, b)

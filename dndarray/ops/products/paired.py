@@ -3,17 +3,15 @@
 from collections.abc import Callable
 
 import numpy as np
-import torch
 
-from communication.buffers import Buffer
-
-from ...backend import kernels
+from ...backend import Piece
 from ...distarray.array import DNDarray
-from ...distarray.gates import home_of
+from ...distarray.gates import backend_of, home_of
 from ...distarray.pieces import allocate, beside, wrap
 from ...layout.broadcasting import common_layout, stretched
 from ...layout.layout import Layout
 from ...movement.remap import aligned_piece, moved, resolved
+from ...movement.spreading import spread_layout
 from ...patterns.elementwise import apply_ufunc
 from ...patterns.reduce import Axes
 
@@ -25,9 +23,9 @@ def working_dtype(dtype: np.dtype) -> np.dtype:
     return np.dtype(np.float32) if dtype == np.float16 else dtype
 
 
-def local_products(a: Buffer, b: Buffer, axes: Axes, dtype: np.dtype, conjugate: bool) -> Buffer:
+def local_products(a: Piece, b: Piece, axes: Axes, dtype: np.dtype, conjugate: bool) -> Piece:
     """Return the sum of ``a * b`` over ``axes``, with no temporary for the products."""
-    if isinstance(a, np.ndarray) and a.dtype == b.dtype == dtype:
+    if a.dtype == b.dtype == dtype:
         if len(axes) == a.ndim:
             first, second = (a, b) if a.flags.c_contiguous else (a.T, b.T)
             if a.ndim == 1 or (first.flags.c_contiguous and second.flags.c_contiguous):
@@ -39,18 +37,20 @@ def local_products(a: Buffer, b: Buffer, axes: Axes, dtype: np.dtype, conjugate:
     a = np.conjugate(a) if conjugate else a
     labels = list(range(a.ndim))
     kept = [axis for axis in labels if axis not in axes]
-    if isinstance(a, torch.Tensor) and dtype.kind in "fc":
-        return torch.einsum(kernels.cast(a, dtype), labels, kernels.cast(b, dtype), labels, kept)
     return np.einsum(a, labels, b, labels, kept, dtype=dtype, casting="unsafe")
 
 
 def terms_of(
-    layout: Layout, axes: Axes, dtype: np.dtype, like: DNDarray, add_up: Callable[[], Buffer]
+    layout: Layout, axes: Axes, dtype: np.dtype, like: DNDarray, add_up: Callable[[], Piece]
 ) -> DNDarray:
     """Return the partial sum over ``axes`` of ``layout``, whose term here ``add_up`` makes."""
     terms = layout.reduced(axes, summed=True)
     holds = beside(like, layout).holds
-    return wrap(add_up() if holds else np.zeros(beside(like, terms).lshape, dtype), terms, like)
+    return wrap(
+        add_up() if holds else backend_of(like).zeros(beside(like, terms).lshape, dtype),
+        terms,
+        like,
+    )
 
 
 def added_up(terms: DNDarray) -> DNDarray:
@@ -82,5 +82,16 @@ def broadcast_product(
         like_a = stretched(a.layout, layout.shape)
         if a.layout.axes and like_a.largest_piece <= 2 * layout.largest_piece:
             layout = like_a
+        layout = spread_layout(layout, a, b)
     result = allocate(layout, dtype, a)
+    if dtype.kind == "m":  # only one factor is a duration
+        return apply_ufunc(np.multiply, a, b, out=result)
     return apply_ufunc(np.multiply, a, b, out=result, dtype=dtype, casting="unsafe")
+
+
+def spread_out(result: DNDarray, *operands: DNDarray) -> DNDarray:
+    """Return a new result, moved if it is much larger than its operands and lies unevenly."""
+    layout = home_of(result).layout
+    if layout.partial or (even := spread_layout(layout, *operands)) is layout:
+        return result
+    return moved(result, even, overwrite=True)

@@ -5,10 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from ...backend import (
+    coefficients,  # noqa: F401 (it has the device's kernels)
+    download,
+    is_piece,
+)
 from ...distarray.array import DNDarray
 from ...distarray.operation import operation
+from ...distarray.pieces import wrap
+from ...layout.layout import split_layout
 from ...movement.remap import replicated
-from ...patterns.operands import anchor, as_array, holds_arrays, result_of
+from ...patterns.operands import anchor, as_array, holds_arrays
 
 __all__ = [
     "poly",
@@ -23,16 +30,20 @@ __all__ = [
 ]
 
 
-def _on_host(value: Any) -> Any:
-    is_ours = isinstance(value, DNDarray) or holds_arrays(value)
-    return replicated(as_array(value)).copy() if is_ours else value
+def _whole(value: Any, on_host: bool) -> Any:
+    if not isinstance(value, DNDarray) and not holds_arrays(value):
+        return value
+    piece = replicated(as_array(value))
+    return download(piece, "export").copy() if on_host else piece
 
 
 def _on_coefficients(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
-        like = anchor([*args, *kwargs.values()])
-        like = as_array(0) if like is None else like
-        result = function(*map(_on_host, args), **{k: _on_host(v) for k, v in kwargs.items()})
+        given = [*args, *kwargs.values()]
+        like = as_array(0) if (found := anchor(given)) is None else found
+        on_host = any(isinstance(value, np.poly1d) for value in given)  # the result is one too
+        named = {name: _whole(value, on_host) for name, value in kwargs.items()}
+        result = function(*(_whole(value, on_host) for value in args), **named)
         if isinstance(result, tuple):
             return tuple(_returned(part, like) for part in result)
         return _returned(result, like)
@@ -43,7 +54,10 @@ def _on_coefficients(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _returned(result: Any, like: DNDarray) -> Any:
-    return result if isinstance(result, np.poly1d) else result_of(np.array(result), like)
+    if isinstance(result, np.poly1d):
+        return result
+    piece = result.copy() if is_piece(result) else np.array(result)
+    return wrap(piece, split_layout(piece.shape, None, like.comm.size), like)
 
 
 poly, roots = _on_coefficients(np.poly), _on_coefficients(np.roots)
@@ -56,4 +70,4 @@ class poly1d(np.poly1d):
     """NumPy's polynomial, with its coefficients on every rank. Calling it is :func:`polyval`."""
 
     def __init__(self, c_or_r: Any, r: bool = False, variable: str | None = None) -> None:
-        super().__init__(_on_host(c_or_r), r, variable)
+        super().__init__(_whole(c_or_r, on_host=True), r, variable)

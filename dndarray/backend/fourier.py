@@ -1,16 +1,20 @@
-"""A transform along one axis, and its kernel for a piece that holds that axis whole."""
+"""Fourier transforms along axes that a piece holds whole."""
 
 import math
+from collections.abc import Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from communication.buffers import Buffer, empty_beside, is_dense
+from communication.buffers import empty_beside, is_dense
 from communication.device_buffer import tensor_view
 
-from ..backend import kernels
+from .device.piece import DevicePiece
+from .interface import Piece
+from .kernels import cast
+from .primitives import on_device, primitive
 
 _BLOCK_ELEMENTS = 2**15
 _TORCH_BLOCK_ELEMENTS = 2**18  # larger, since torch's threads meet at every call
@@ -56,22 +60,29 @@ class Stage(NamedTuple):
         return np.finfo(np.result_type(given, 1.0)).dtype
 
 
-def _by_torch(piece: Buffer, step: Stage) -> Buffer:
-    return getattr(torch.fft, step.kind)(piece, step.n, step.axis, step.norm)
+def after(steps: Sequence[Stage], shape: tuple[int, ...], dtype: np.dtype) -> tuple[Any, np.dtype]:
+    """Return the shape and dtype that the steps leave."""
+    for step in steps:
+        shape, dtype = (
+            (*shape[: step.axis], step.outputs, *shape[step.axis + 1 :]),
+            step.dtype(dtype),
+        )
+    return shape, dtype
 
 
 def _in_blocks(source: np.ndarray, target: np.ndarray, step: Stage) -> None:
     """Transform the middle one of three axes, in dense blocks that fit in the cache."""
-    before, length, after = source.shape
-    step, is_single = step._replace(axis=1), source.dtype.char in "fF"
+    before, length, behind = source.shape
+    is_single = source.dtype.char in "fF"
     size = _TORCH_BLOCK_ELEMENTS if is_single else _BLOCK_ELEMENTS
-    width = min(after, max(_NARROWEST_BLOCK, size // length) | 1)  # odd rows do not conflict
+    width = min(behind, max(_NARROWEST_BLOCK, size // length) | 1)  # odd rows do not conflict
     height = max(1, size // (length * width))
-    for i, j in product(range(0, before, height), range(0, after, width)):
+    for i, j in product(range(0, before, height), range(0, behind, width)):
         block = slice(i, i + height), slice(None), slice(j, j + width)
         dense = np.ascontiguousarray(source[block])
         if is_single:
-            target[block] = _by_torch(tensor_view(dense), step).resolve_conj().numpy()
+            result = getattr(torch.fft, step.kind)(tensor_view(dense), step.n, 1, step.norm)
+            target[block] = result.resolve_conj().numpy()
         else:
             target[block] = getattr(np.fft, step.kind)(dense, step.n, 1, step.norm)
 
@@ -91,17 +102,9 @@ def _of_real_rows(piece: np.ndarray, result: np.ndarray, step: Stage) -> None:
     np.conjugate(result[..., step.n - half : 0 : -1], out=result[..., half:])
 
 
-def transform_piece(piece: Buffer, step: Stage, overwrite: bool = False) -> Buffer:
-    """Return the transform of a piece, in its own memory if ``overwrite`` allows and it fits."""
+def _on_host(piece: np.ndarray, step: Stage, overwrite: bool) -> np.ndarray:
     given, axis = piece.dtype, step.axis
-    dtype, shape = step.dtype(given), (*piece.shape[:axis], step.outputs, *piece.shape[axis + 1 :])
-    if 0 in piece.shape:
-        zeros = empty_beside(piece, shape, dtype)
-        kernels.fill(zeros, 0)
-        return zeros
-    if isinstance(piece, torch.Tensor):
-        piece = kernels.cast(piece, np.promote_types(np.result_type(given, 1.0), np.float32))
-        return kernels.cast(_by_torch(piece, step).resolve_conj(), dtype)
+    shape, dtype = after([step], piece.shape, given)
     fits = overwrite and (piece.shape, given) == (shape, dtype) and is_dense(piece)
     result = piece if fits else empty_beside(piece, shape, dtype)
     has_long_rows = axis == piece.ndim - 1 and step.n >= _SHORTEST_MIRRORED
@@ -114,3 +117,48 @@ def transform_piece(piece: Buffer, step: Stage, overwrite: bool = False) -> Buff
     else:
         getattr(np.fft, step.kind)(piece, step.n, axis, step.norm, result)
     return result
+
+
+@primitive
+def transform_piece(piece: Piece, steps: Sequence[Stage], overwrite: bool = False) -> Piece:
+    """Return the transform of a piece that is not empty; in its memory if ``overwrite`` allows.
+
+    The steps have one ``norm``, and all or none of them are inverse.
+    """
+    for step in steps:
+        piece, overwrite = _on_host(piece, step, overwrite), True
+    return piece
+
+
+def _calls(steps: Sequence[Stage]) -> list[list[Stage]]:
+    """Group the steps that one of torch's n-dimensional transforms can do."""
+    groups: list[list[Stage]] = []
+    for step in steps:
+        if not groups or step.kind == "irfft" or any(step.axis == s.axis for s in groups[-1]):
+            groups.append([])
+        groups[-1].append(step)
+    return groups
+
+
+def _with_real_ends(piece: Any, step: Stage, overwrite: bool) -> Any:
+    """Drop the imaginary parts of the first and Nyquist terms, which cuFFT does not ignore."""
+    stride = step.inputs if step.n % 2 else step.n // 2
+    ends = (slice(None),) * step.axis + (slice(0, step.inputs, stride),)
+    if piece.dtype.kind == "c" and (overwrite or piece[ends].imag.any()):
+        piece = piece if overwrite else piece.copy()
+        piece[ends].imag[...] = 0
+    return piece
+
+
+@on_device(transform_piece)
+def _by_torch(piece: Any, steps: Sequence[Stage], overwrite: bool = False) -> Any:
+    _, dtype = after(steps, piece.shape, piece.dtype)
+    piece = cast(piece, np.promote_types(np.result_type(piece.dtype, 1.0), np.float32))
+    for group in _calls(steps):
+        first = group[0]
+        if first.kind == "irfft":
+            piece = _with_real_ends(piece, first, overwrite)
+        lengths, axes = [step.n for step in group[::-1]], [step.axis for step in group[::-1]]
+        tensor = getattr(torch.fft, f"{first.kind}n")(piece.values, lengths, axes, first.norm)
+        piece, overwrite = DevicePiece.of(tensor), True
+    return cast(piece, dtype)
