@@ -7,16 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from communication.device_buffer import DeviceBuffer
-
-from . import backend_for, factorisations  # noqa: F401 (it has the kernel of eigvals)
+from . import factorisations  # noqa: F401 (it has the kernel of eigvals)
+from .device.piece import first_piece, uploaded
 from .interface import Piece
 from .primitives import on_device
 
 
 def _vectors(*operands: Any) -> list[Piece]:
-    device = next(x.raw.device for x in operands if isinstance(x, DeviceBuffer))
-    pieces = [backend_for(str(device)).take_in(x) for x in operands]
+    pieces = [uploaded(x, first_piece(*operands)) for x in operands]
     return [x if x.ndim else x[None] for x in pieces]
 
 

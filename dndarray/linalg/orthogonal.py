@@ -89,6 +89,7 @@ def qr(a: Any, mode: str = "reduced") -> Any:
         is_packed = not isinstance(np.linalg.qr(np.eye(1), mode), tuple)  # type: ignore[call-overload]
         return qr(a, "raw")[0].mT if is_packed else qr(a)  # NumPy has raised or warned
     a = as_array(a)
+    a = a.astype(np.float64) if a.dtype.kind in "mM" else a  # as NumPy's QR alone does
     (m, n), dtype = require_matrices(a), result_dtype(a)
     k = m if mode == "complete" else min(m, n)
     shapes: dict[str, list[Shape]] = {"r": [(k, n)], "raw": [(m, n), (k,)]}

@@ -40,10 +40,12 @@ def test_dtypes_are_numpys(dtype, either_path):
 @pytest.mark.parametrize("dtype", ["float16", "m8[s]", "M8[D]"])
 def test_halves_and_dates_are_refused(dtype, either_path):
     a = np.eye(8, dtype=int).astype(dtype)
-    for name in "cholesky", "inv", "slogdet", "qr", "svdvals", "eigvalsh", "pinv", "cond":
+    for name in "cholesky", "inv", "slogdet", "svdvals", "eigvalsh", "pinv", "cond":
         check(lambda xp, a, f=name: getattr(xp.linalg, f)(a), "first", a, raises=TypeError)
     for name in "solve", "lstsq":
         check(lambda xp, a, f=name: getattr(xp.linalg, f)(a, a), "first", a, raises=TypeError)
+    error = TypeError if dtype == "float16" else None
+    check(lambda xp, a: xp.linalg.qr(a), "first", a, raises=error, **CLOSE)
 
 
 def test_stacks_of_systems_broadcast(way, either_path):

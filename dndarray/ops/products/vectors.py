@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from ...backend import Piece
 from ...distarray.array import DNDarray
 from ...distarray.operation import may_defer, operation
 from ...distarray.pieces import build
@@ -108,6 +109,18 @@ def _with_components(stack: Layout, count: int) -> Layout:
     return stack.projected((*range(stack.ndim), None), (*stack.shape, count))
 
 
+def _crossed(a: Piece, b: Piece) -> Piece:
+    """Return the cross products along the last axes; a third component that is lacking is zero."""
+
+    def term(i: int, j: int) -> Any:
+        return a[..., i] * b[..., j] if i < a.shape[-1] and j < b.shape[-1] else 0
+
+    if a.shape[-1] == b.shape[-1] == 2:
+        return np.subtract(term(0, 1), term(1, 0))
+    pairs = (1, 2), (2, 0), (0, 1)
+    return np.stack([np.subtract(term(i, j), term(j, i)) for i, j in pairs], axis=-1)
+
+
 @operation
 def cross(
     a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None
@@ -126,5 +139,5 @@ def cross(
     wanted = [_with_components(needed(stack, x.shape[:-1]), x.shape[-1]) for x in (a, b)]
     pieces = list(map(aligned_piece, (a, b), wanted))
     layout = _with_components(stack, 3) if probe.ndim == 2 else stack
-    result = resolved(build(layout, probe.dtype, a, lambda: np.cross(*pieces)))
+    result = resolved(build(layout, probe.dtype, a, lambda: _crossed(*pieces)))
     return result if axisc in (-1, stack.ndim) else moveaxis(result, -1, axisc)
