@@ -102,7 +102,11 @@ def test_values_that_are_not_finite_never_hang(value, either_path):
     for function in dnd.linalg.svd, dnd.linalg.pinv, lambda a: dnd.linalg.lstsq(a, a[1]):
         with pytest.raises(np.linalg.LinAlgError):
             function(a)
-    for name in "svdvals", "eigvalsh", "det":
-        error = np.linalg.LinAlgError if np.isnan(value) and name != "det" else None
-        check(lambda xp, a, f=name: getattr(xp.linalg, f)(a), "first", data, raises=error)
+    for function in dnd.linalg.svdvals, dnd.linalg.eigvalsh, dnd.linalg.det:
+        try:
+            result = function(a).numpy()
+        except np.linalg.LinAlgError:  # which of the two happens depends on the build of LAPACK
+            assert function is not dnd.linalg.det
+        else:
+            assert not np.isfinite(result).all()
     assert not np.isfinite(dnd.linalg.qr(a, "r").numpy()).all()

@@ -93,6 +93,16 @@ def test_durations_are_multiplied_by_numbers_only():
     check(lambda xp, a: xp.linalg.norm(a[2:]), "first", spans, rtol=1e-15)
 
 
+def test_results_have_numpys_memory_order(way):
+    def products(xp, a):
+        x = a.transpose(2, 0, 1)
+        results = [xp.einsum(text, x, x) for text in ("ijk,ijk->ij", "ijk,ijl->lk")]
+        results += xp.einsum("ijk->ik", x, order="C"), xp.vecdot(x, x), xp.matvec(x, x[0, 0])
+        return [each.ravel("K") for each in (*results, xp.linalg.norm(x, axis=2))]
+
+    check(products, way, jumble(3, 4, 5), rtol=1e-14)
+
+
 def test_an_integer_array_serves_as_subscripts():
     a, labels = jumble(3, 4), dnd.array([1, 0], split=0)
     assert_matches(dnd.einsum(spread(a, "first"), labels, labels[:1]), a.sum(axis=1))

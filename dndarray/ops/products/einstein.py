@@ -12,10 +12,13 @@ from ...distarray.gates import read_piece, strides_of
 from ...distarray.operation import may_defer, operation
 from ...distarray.views import view_of
 from ...patterns.operands import as_arrays
+from ...patterns.ordering import miniature, order_in
 from .labels import Labels, Tensor
-from .network import Path, contract_all, without_repeats
+from .network import Path, broadcast_lengths, contract_all, without_repeats
 
 __all__ = ["einsum", "einsum_path"]
+
+_MOST_PROBED_LABELS = 16
 
 
 def _places(arguments: Sequence[Any]) -> slice:
@@ -37,13 +40,11 @@ def _separated(arguments: Sequence[Any]) -> tuple[tuple[Any, ...], Sequence[DNDa
 
 
 def _with_stand_ins(
-    arguments: Sequence[Any], arrays: Sequence[DNDarray], shape: Callable[[DNDarray], tuple]
+    arguments: Sequence[Any], arrays: Sequence[DNDarray], stand_in: Callable[[DNDarray], np.ndarray]
 ) -> list[Any]:
-    """Return the arguments with NumPy arrays of no memory in place of the operands."""
+    """Return the arguments with NumPy arrays in place of the operands."""
     result = list(arguments)
-    result[_places(arguments)] = [
-        np.ndarray(shape(x), x.dtype, bytes(x.itemsize), strides=(0,) * x.ndim) for x in arrays
-    ]
+    result[_places(arguments)] = map(stand_in, arrays)
     return result
 
 
@@ -122,7 +123,7 @@ def einsum(
     A transpose or diagonal of one operand is a view, as in NumPy.
     """
     operands, arrays = _separated(operands)
-    probes = _with_stand_ins(operands, arrays, lambda x: (1,) * x.ndim)
+    probes = _with_stand_ins(operands, arrays, lambda x: np.zeros((1,) * x.ndim, x.dtype))
     options = {"dtype": dtype, "order": order, "casting": casting}
     if isinstance(out, DNDarray):
         options["out"] = np.empty((1,) * out.ndim, out.dtype)
@@ -132,12 +133,16 @@ def einsum(
     if out is None and len(tensors) == 1 and set(tensors[0].labels) == set(output):
         return _view(tensors[0], output)
     dtype = np.result_type(probe, *(x.dtype for x in arrays)) if dtype is None else np.dtype(dtype)
-    result = contract_all(tensors, output, dtype, out, "unsafe", path)
-    return result.copy("F") if out is None and order in ("F", "f") else result
+    # NumPy's loop over miniatures takes twice as long for each label.
+    in_memory = tuple(range(probe.ndim))[::-1] if order in ("F", "f") else None
+    if out is None and probe.ndim > 1 and len(broadcast_lengths(tensors)) <= _MOST_PROBED_LABELS:
+        in_memory = order_in(np.einsum(*_with_stand_ins(operands, arrays, miniature), **options))
+    return contract_all(tensors, output, dtype, out, "unsafe", path, in_memory)
 
 
 @operation
 def einsum_path(*operands: Any, optimize: Any = "greedy") -> tuple[list[Any], str]:
     """Return NumPy's order of contraction, for ``einsum(optimize=)``, and its report. Local."""
     operands, arrays = _separated(operands)
-    return np.einsum_path(*_with_stand_ins(operands, arrays, lambda x: x.shape), optimize=optimize)
+    shapes = _with_stand_ins(operands, arrays, lambda x: np.broadcast_to(0, x.shape))
+    return np.einsum_path(*shapes, optimize=optimize)

@@ -6,6 +6,7 @@ from ...backend import Piece, kernels
 from ...distarray.array import DNDarray
 from ...distarray.gates import read_piece
 from ...distarray.pieces import wrap
+from ...patterns.ordering import order_without
 from ...patterns.reduce import Axes
 from .paired import added_up, local_products, terms_of, working_dtype
 
@@ -39,4 +40,4 @@ def euclidean(x: DNDarray, axes: Axes, keepdims: bool = False) -> DNDarray:
         others = iter(range(total.ndim))
         layout = layout.projected([None if a in axes else next(others) for a in range(x.ndim)])
         piece = piece.reshape(layout.lshape(x.comm.rank))
-    return wrap(piece, layout, x)
+    return wrap(piece, layout, x, order_without(x, axes, keepdims))

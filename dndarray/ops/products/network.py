@@ -9,6 +9,7 @@ import numpy as np
 from opt_einsum.paths import get_path_fn
 
 from ...backend import kernels
+from ...distarray.aliasing import Order
 from ...distarray.array import DNDarray
 from ...distarray.gates import home_of, read_piece
 from ...distarray.operation import is_deferring
@@ -16,6 +17,7 @@ from ...distarray.pieces import wrap
 from ...distarray.slicing import select
 from ...layout.layout import split_layout
 from ...movement.remap import aligned, deliver, resolved
+from ...patterns.ordering import in_order
 from ..shapes.diagonals import diagonal
 from .labels import Labels, Tensor, contract_pair
 from .paired import added_up, spread_out, terms_of, working_dtype
@@ -146,10 +148,12 @@ def contract_all(
     out: Any = None,
     casting: Any = "same_kind",
     path: Path | str = "auto",
+    order: Order | None = None,
 ) -> DNDarray:
     """Return the product of ``operands``, summed over the labels that are not in ``output``.
 
     ``path`` lists the operands to multiply at each step, or names opt_einsum's search for it.
+    ``order`` is the memory order of a new result.
     """
     tensors = [without_repeats(x) for x in operands]
     lengths, working, like = broadcast_lengths(tensors), working_dtype(dtype), tensors[0].array
@@ -160,15 +164,19 @@ def contract_all(
         and all(x.array.layout.is_replicated for x in tensors)
     ):
         piece = _by_numpy(tensors, output, working, tuple(lengths))
-        result = wrap(piece, split_layout(piece.shape, None, like.comm.size), like)
-        return finish(result, dtype, out, casting)
-    fits = (
-        isinstance(out, DNDarray)
-        and out.shape == tuple(lengths[label] for label in output)
-        and (out.comm, out.layout.partial) == (like.comm, ())
-    )
-    tensors = [_without_stretched(x, lengths) for x in tensors]
-    target, defer = Tensor(out, output) if fits else None, out is None and is_deferring()
-    view = _contracted(tensors, output, working, path, target, defer).arranged(output)
-    result = finish(wrap(read_piece(view), view.layout, view), dtype, out, casting)
-    return spread_out(result, *(x.array for x in operands)) if out is None else result
+        terms = wrap(piece, split_layout(piece.shape, None, like.comm.size), like, order)
+    else:
+        fits = (
+            isinstance(out, DNDarray)
+            and out.shape == tuple(lengths[label] for label in output)
+            and (out.comm, out.layout.partial) == (like.comm, ())
+        )
+        tensors = [_without_stretched(x, lengths) for x in tensors]
+        target, defer = Tensor(out, output) if fits else None, out is None and is_deferring()
+        view = _contracted(tensors, output, working, path, target, defer).arranged(output)
+        terms = wrap(read_piece(view), view.layout, view, order)
+    result = finish(terms, dtype, out, casting)
+    if out is not None or home_of(result).layout.partial:
+        return result
+    result = spread_out(result, *(x.array for x in operands))
+    return in_order(result, order) if order else result

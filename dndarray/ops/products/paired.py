@@ -91,7 +91,5 @@ def broadcast_product(
 
 def spread_out(result: DNDarray, *operands: DNDarray) -> DNDarray:
     """Return a new result, moved if it is much larger than its operands and lies unevenly."""
-    layout = home_of(result).layout
-    if layout.partial or (even := spread_layout(layout, *operands)) is layout:
-        return result
-    return moved(result, even, overwrite=True)
+    even = spread_layout(result.layout, *operands)
+    return result if even is result.layout else moved(result, even, overwrite=True)

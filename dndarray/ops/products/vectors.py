@@ -7,6 +7,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...backend import Piece
 from ...distarray.array import DNDarray
+from ...distarray.gates import order_of
 from ...distarray.operation import may_defer, operation
 from ...distarray.pieces import build
 from ...layout.broadcasting import common_layout, needed
@@ -14,6 +15,7 @@ from ...layout.layout import Layout
 from ...movement.remap import aligned_piece, deliver, resolved
 from ...movement.reshape import reshaped
 from ...patterns.operands import as_arrays
+from ...patterns.ordering import miniature, ordered_as
 from ..shapes.axes import moveaxis
 from .labels import Tensor
 from .network import contract_all
@@ -46,6 +48,15 @@ def _product(name: str, a: Tensor, b: Tensor, dtype: np.dtype, out: Any, casting
     return contract_all([a, b], output, dtype, _only(out), casting)
 
 
+def _ordered(
+    result: DNDarray, out: Any, ufunc: np.ufunc, *operands: DNDarray, **axes: Any
+) -> DNDarray:
+    """Return a new result in NumPy's memory order."""
+    if out is not None or result.ndim < 2 or not any(map(order_of, operands)):
+        return result
+    return ordered_as(result, ufunc(*map(miniature, operands), **axes))
+
+
 def _only(out: Any) -> Any:
     return out[0] if isinstance(out, tuple) else out
 
@@ -72,7 +83,7 @@ def vecdot(
     right = _stacked(moveaxis(b, in_b, -1), _SUMMED)
     result = _product("vecdot", left, right, dtype, None if keepdims else out, casting)
     if not keepdims:
-        return result
+        return _ordered(result, out, np.vecdot, a, b, **named)
     shape = list(result.shape)
     shape.insert(normalize_axis_tuple(in_result, result.ndim + 1)[0], 1)
     return deliver(reshaped(result, tuple(shape), copy=True), _only(out), casting)
@@ -86,7 +97,7 @@ def matvec(
     """Return each matrix times its vector; the data moves as in :func:`matmul`."""
     a, b, dtype = _operands(np.matvec, x1, x2, dtype, casting)
     left, right = _stacked(a, _FREE, _SUMMED), _stacked(b, _SUMMED)
-    return _product("matvec", left, right, dtype, out, casting)
+    return _ordered(_product("matvec", left, right, dtype, out, casting), out, np.matvec, a, b)
 
 
 @operation
@@ -97,7 +108,7 @@ def vecmat(
     """Return each conjugated vector times its matrix; the data moves as in :func:`matmul`."""
     a, b, dtype = _operands(np.vecmat, x1, x2, dtype, casting)
     left, right = _stacked(a.conj(), _SUMMED), _stacked(b, _SUMMED, _FREE)
-    return _product("vecmat", left, right, dtype, out, casting)
+    return _ordered(_product("vecmat", left, right, dtype, out, casting), out, np.vecmat, a, b)
 
 
 def _stack_layout(x: DNDarray) -> Layout:
