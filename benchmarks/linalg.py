@@ -4,21 +4,25 @@
     mpirun -n 2 python benchmarks/linalg.py [JOB[:SIZE] ...] [--rounds 3] [--split 0]
 
 Use one rank per core. A figure is the median over the rounds of the slowest rank's time. NumPy
-runs on rank 0 while the others wait. Each result is first compared with NumPy's.
+runs on rank 0 while the others wait. Each result is first compared with NumPy's. "pieces" is the
+peak of the memory that NumPy allocates in a call, results included.
 """
 
 import argparse
 import importlib
 import os
 import sys
-import time
+import tracemalloc
 from unittest import mock
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
 import numpy as np
+from timing import medians, print_row
 
 import dndarray as dnd
+from communication import pool
+from communication.settings import settings
 
 WORLD = dnd.MPI_WORLD
 SIZES = {"cholesky": 4096, "solve": 4096, "eigh": 2048, "svd": 2048}
@@ -51,11 +55,16 @@ def import_heat():
         return None
 
 
-def seconds(run):
-    WORLD.Barrier()
-    start = time.perf_counter()
-    run()
-    return max(WORLD.allgather(time.perf_counter() - start))
+def pieces(function, data, split):
+    """Return the most memory that a rank's call holds beyond its operands, in pieces of ``a``."""
+    arrays = dnd.array(data[0], split=split), dnd.array(data[1], split=0)
+    pool.release()
+    with mock.patch.object(settings, "pool_mb", 0):
+        tracemalloc.start()
+        function(dnd, *arrays)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    return max(WORLD.allgather(peak)) * WORLD.size / data[0].nbytes
 
 
 def compare(job, n, libraries, split, rounds):
@@ -76,8 +85,8 @@ def compare(job, n, libraries, split, rounds):
             runs[name] = lambda xp=xp, arrays=arrays: function(xp, *arrays)
         else:
             row[name] = "wrong"
-    samples = [[seconds(run) for run in runs.values()] for _ in range(rounds)]
-    return row | dict(zip(runs, np.median(samples, axis=0).tolist(), strict=True))
+    row |= medians(runs, rounds)
+    return row | {"pieces": pieces(function, data, split)}
 
 
 def main():
@@ -94,17 +103,12 @@ def main():
     libraries = {"dndarray": dnd} | ({"heat": heat} if heat else {})
     names = ["numpy", *libraries]
 
-    def show(*cells):
-        if WORLD.rank == 0:
-            texts = (f"{cell:.3f}" if isinstance(cell, float) else cell for cell in cells)
-            print("".join(f"{text:>12}" for text in texts), flush=True)
-
-    show("job", "n", *(f"{name} s" for name in names), "speed-up")
+    print_row("job", *(f"{name} s" for name in names), "of numpy's", "pieces")
     for job, size in jobs:
         n = int(size or SIZES[job])
         row = compare(job, n, libraries, options.split, options.rounds)
-        ours = row["dndarray"]
-        show(job, n, *map(row.get, names), row["numpy"] / ours if isinstance(ours, float) else "")
+        ratio = row["dndarray"] / row["numpy"] if isinstance(row["dndarray"], float) else ""
+        print_row(f"{job}:{n}", *map(row.get, names), ratio, row["pieces"])
 
 
 if __name__ == "__main__":

@@ -6,11 +6,14 @@ Each column takes one Allreduce.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from ..backend import Piece
+from communication.rounds import sums_in_rounds
+
+from ..backend import Piece, control
 from ..backend.algebra import subtract_product
 from .checks import block_width
 from .reflectors import Reflectors
@@ -29,16 +32,20 @@ class Condensed(NamedTuple):
     right: Reflectors
 
 
-def _reflector(x: Piece) -> tuple[Piece, complex, float, complex]:
-    """Return ``v``, ``tau``, a real ``beta``, and the factor by which ``v[1:]`` is ``x[1:]``.
+def _reflector(first: complex, rest: float) -> tuple[complex, float, complex]:
+    """Return ``tau``, a real ``beta`` and a factor for x, given x[0] and the others' squares.
 
-    The adjoint of I - tau v v* takes x to beta e1.
+    With v = factor (x - beta e1), the adjoint of I - tau v v* takes x to beta e1.
     """
-    first, rest = x[0].item(), np.vdot(x[1:], x[1:]).item().real
-    tau, beta, factor = 0.0, first.real, 0.0
-    if rest + first.imag**2 > _NEGLIGIBLE:
-        beta = -math.copysign(math.sqrt(abs(first) ** 2 + rest), first.real)
-        tau, factor = (beta - first) / beta, 1 / (first - beta)
+    if rest + first.imag**2 <= _NEGLIGIBLE:
+        return 0.0, first.real, 0.0
+    beta = -math.copysign(math.sqrt(abs(first) ** 2 + rest), first.real)
+    return (beta - first) / beta, beta, 1 / (first - beta)
+
+
+def _reflect(x: Piece) -> tuple[Piece, complex, float, complex]:
+    """Return ``v``, followed by what :func:`_reflector` does."""
+    tau, beta, factor = _reflector(x[0].item(), np.vdot(x[1:], x[1:]).item().real)
     v = x * factor
     v[0] = 1
     return v, tau, beta, factor
@@ -49,62 +56,83 @@ class _Pending:
 
     def __init__(self, piece: Piece, rows: Rows) -> None:
         self.piece, self.rows, self.count = piece, rows, 0
-        capacity = 2 * block_width(rows.length, rows.comm.size, piece.dtype, _WIDTH)
-        self.tall = rows.backend.zeros((capacity, len(piece)), piece.dtype).T
-        self.wide = rows.backend.zeros((capacity, rows.length), piece.dtype)
+        width = block_width(rows.length, rows.comm.size, piece.dtype, _WIDTH)
+        self.tall = rows.backend.zeros((2 * width, len(piece)), piece.dtype).T
+        self.wide = rows.backend.zeros((2 * width, rows.length), piece.dtype)
 
     def _corner(self, start: int) -> tuple[Piece, Piece, Piece]:
         first, used = self.rows.before(start), self.count
         return self.piece[first:, start:], self.tall[first:, :used], self.wide[:used, start:]
 
+    def sweep(self, reduce: Callable[[int], None]) -> None:
+        """Call ``reduce``, which makes one survey and at most two updates, for each column."""
+        n, width = self.rows.length, len(self.wide) // 2
+        for start in range(0, n, width):
+            stop, self.count = min(start + width, n), 0
+            self._terms = self.rows.backend.empty((3, n - start), self.piece.dtype)
+            with sums_in_rounds(self.rows.comm, self._terms, stop - start) as self._add_up:
+                for column in range(start, stop):
+                    reduce(column)
+                subtract_product(*self._corner(stop))
+
     def survey(self, column: int, row: int) -> Piece:
         """Return three vectors of the corner from the diagonal entry of ``column`` on.
 
-        They are that column, the row ``row``, and the rows below it weighted by the column's
-        conjugate. A reflector's product with the corner follows from them with no further message.
+        They are that column's conjugate, the row ``row``, and the rows below it weighted by the
+        first. A reflector's product with the corner follows from them with no further message.
         """
-        if self.count == len(self.wide):
-            subtract_product(*self._corner(column))
-            self.count = 0
         rows, (piece, tall, wide) = self.rows, self._corner(column)
         first = rows.before(column)
         top, below = rows.before(row) - first, rows.before(row + 1) - first
-        own = piece[:, 0] - tall @ wide[:, 0]
-        weights = own[below:].conj()
-        terms = np.zeros((3, piece.shape[1]), piece.dtype, like=piece)
+        own = (piece[:, 0] - tall @ wide[:, 0]).conj()
+        weights = own[below:]
+        self._terms.fill(0)
+        terms = self._terms[:, -piece.shape[1] :]
         terms[0, rows.among(column)] = own
         if top < below:
             terms[1] = piece[top] - tall[top] @ wide
         terms[2] = weights @ piece[below:] - (weights @ tall[below:]) @ wide
-        return rows.comm.Allreduce(terms)
+        self._add_up()
+        return terms
 
     def times(self, vector: Piece) -> Piece:
         """Return this rank's rows of the last corner that fits a vector, times that."""
         piece, tall, wide = self._corner(self.rows.length - len(vector))
         return piece @ vector - tall @ (wide @ vector)
 
-    def subtract(self, column: Piece, row: Piece) -> None:
-        """Subtract an outer product from the last of this rank's rows and the last columns."""
-        self.tall[len(self.tall) - len(column) :, self.count] = column
-        self.wide[self.count, self.rows.length - len(row) :] = row
-        self.count += 1
+    def subtract(self, tall: Piece, wide: Piece) -> None:
+        """Subtract a product from the last of this rank's rows and the last columns."""
+        new = slice(self.count, self.count + len(wide))
+        self.tall[len(self.tall) - len(tall) :, new] = tall
+        self.wide[new, -wide.shape[1] :] = wide
+        self.count = new.stop
 
 
 def tridiagonalise(piece: Piece, rows: Rows) -> Condensed:
     """Reduce a Hermitian matrix, which is overwritten."""
     n, matrix, q = rows.length, _Pending(piece, rows), Reflectors(rows, piece.dtype)
     diagonal, beside = np.empty(n), np.empty(n - 1)
-    for j in range(n):
+
+    def reduce(j: int) -> None:
         found = matrix.survey(j, j + 1)
-        diagonal[j] = found[0, 0].item().real
-        if j + 1 < n:
-            v, tau, beside[j], factor = _reflector(found[0, 1:])
-            product = found[1, 1:] + factor.conjugate() * found[2, 1:]
-            mine, row = rows.among(j + 1), v.conj()
-            change = tau.conjugate() * product - abs(tau) ** 2 / 2 * (product @ v).real * row
-            matrix.subtract(v[mine], change)
-            matrix.subtract(change[mine].conj(), row)
-            q.add(j + 1, v[mine], tau)
+        heads = control(found[:, :2]).tolist()
+        diagonal[j] = heads[0][0].real
+        if j + 1 == n:
+            return
+        # The corner loses v w* + w v*. Both v* and w* are combinations of the three vectors.
+        rest, *dots = control(found[:, 2:] @ found[0, 2:].conj()).tolist()
+        tau, beta, factor = _reflector(heads[0][1].conjugate(), rest.real)
+        beside[j], found[0, 1] = beta, heads[0][1] - beta
+        t, f = tau.conjugate(), factor.conjugate()
+        quadratic = heads[1][1] + factor * dots[0] + f * (heads[2][1] + factor * dots[1])
+        weights = (-(abs(tau) ** 2) / 2 * quadratic.real * f, t, t * f), (f, 0, 0)
+        wide = np.array(weights, piece.dtype) @ found[:, 1:]
+        tall = wide[::-1, rows.among(j + 1)].T.conj()
+        matrix.subtract(tall, wide)
+        q.add(j + 1, tall[:, 0], tau)
+
+    matrix.sweep(reduce)
+    q.close()
     return Condensed(diagonal, beside, q, q)
 
 
@@ -113,17 +141,22 @@ def bidiagonalise(piece: Piece, rows: Rows) -> Condensed:
     n, matrix = rows.length, _Pending(piece, rows)
     left, right = Reflectors(rows, piece.dtype), Reflectors(rows, piece.dtype)
     diagonal, beside = np.empty(n), np.empty(n - 1)
-    for j in range(n):
+
+    def reduce(j: int) -> None:
         found = matrix.survey(j, j)
-        u, tau, diagonal[j], factor = _reflector(found[0])
+        u, tau, diagonal[j], factor = _reflect(found[0].conj())
         mine = u[rows.among(j)]
         left.add(j, mine, tau)
         if j + 1 < n:
             change = tau.conjugate() * (found[1, 1:] + factor.conjugate() * found[2, 1:])
-            matrix.subtract(mine, change)
-            v, tau, beside[j], _ = _reflector((found[1, 1:] - change).conj())
-            matrix.subtract(tau * matrix.times(v), v.conj())
+            matrix.subtract(mine[:, None], change[None])
+            v, tau, beside[j], _ = _reflect((found[1, 1:] - change).conj())
+            matrix.subtract(tau * matrix.times(v)[:, None], v.conj()[None])
             right.add(j + 1, v[rows.among(j + 1)], tau)
+
+    matrix.sweep(reduce)
+    left.close()
+    right.close()
     return Condensed(diagonal, beside, left, right)
 
 

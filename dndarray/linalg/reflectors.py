@@ -28,7 +28,7 @@ class Reflectors:
         self.rows, self.dtype = rows, dtype
         self.width = block_width(rows.length, rows.comm.size, dtype, _WIDTH)
         self.blocks: list[Block] = []
-        self._taus: list[complex] = []
+        self._open: list[tuple[int, Piece, list[complex]]] = []
 
     def append(self, start: int, vectors: Piece, taus: Piece, gram: Piece) -> None:
         """Add reflectors that act from row ``start`` on, given their inner products."""
@@ -37,18 +37,19 @@ class Reflectors:
         self.blocks.append(Block(start, vectors, triangle))
 
     def add(self, start: int, entries: Piece, tau: complex) -> None:
-        """Add the next of the reflectors that begin in each row, given this rank's entries."""
-        rows, done = self.rows, len(self._taus)
-        if not done:
-            shape = min(self.width, rows.length - start), len(entries)
-            self._open = rows.backend.zeros(shape, self.dtype).T
-        vectors = self._open
-        vectors[len(vectors) - len(entries) :, done] = entries
-        self._taus.append(tau)
-        if done + 1 == vectors.shape[1]:
-            taus, self._taus = rows.backend.take_in(np.array(self._taus, self.dtype)), []
-            gram = rows.comm.Allreduce(adjoint(vectors) @ vectors)
-            self.append(start - done, vectors, taus, gram)
+        """Note the next of the reflectors that begin in each row, given this rank's entries."""
+        if not self._open or len(self._open[-1][2]) == self.width:
+            shape = min(self.width, self.rows.length - start), len(entries)
+            self._open.append((start, self.rows.backend.zeros(shape, self.dtype).T, []))
+        _, vectors, taus = self._open[-1]
+        vectors[len(vectors) - len(entries) :, len(taus)] = entries
+        taus.append(tau)
+
+    def close(self) -> None:
+        """Make blocks of the reflectors that :meth:`add` has noted. Collective."""
+        for start, vectors, taus in self._open:
+            gram = self.rows.comm.Allreduce(adjoint(vectors) @ vectors)
+            self.append(start, vectors, self.rows.backend.take_in(np.array(taus, self.dtype)), gram)
 
     def reflect(self, block: Block, piece: Piece, inverse: bool = False) -> None:
         """Multiply a matrix, of which ``piece`` has this rank's rows, by one block, in place."""

@@ -16,7 +16,7 @@ from ..backend import Piece
 from .rows import Rows
 
 _EPSILON = np.finfo(np.float64).eps
-_CACHED_ELEMENTS = 2**15
+_CACHED_ELEMENTS = 2**16
 _SMALLEST_OFFSET = 1e-100  # far below any root's, in a problem of norm one that is deflated
 _INTERPOLATED_STEPS = 12
 _MOST_STEPS = _INTERPOLATED_STEPS + 2 * 64  # then every second step halves the floats in a bracket
