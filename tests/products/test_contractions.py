@@ -95,7 +95,7 @@ def test_durations_are_multiplied_by_numbers_only():
 
 def test_results_have_numpys_memory_order(way):
     def products(xp, a):
-        x = a.transpose(2, 0, 1)
+        x = a.copy().transpose(2, 0, 1)
         results = [xp.einsum(text, x, x) for text in ("ijk,ijk->ij", "ijk,ijl->lk")]
         results += xp.einsum("ijk->ik", x, order="C"), xp.vecdot(x, x), xp.matvec(x, x[0, 0])
         return [each.ravel("K") for each in (*results, xp.linalg.norm(x, axis=2))]
