@@ -119,9 +119,7 @@ def _svd(
 def _cond(a: Any, p: Any = None) -> Any:
     ratios = _call(torch.linalg.cond, a, p="fro" if p == "f" else p, failure=NO_SVD)
     # Only NaN in the matrix gives NaN: a singular one gives infinity.
-    ratios[np.isnan(ratios)] = np.inf
-    ratios[np.isnan(a).any(axis=(-2, -1))] = np.nan
-    return ratios
+    return np.where(np.isnan(a).any(axis=(-2, -1)), np.nan, np.fmin(ratios, np.inf))
 
 
 def relative_cutoff(rcond: float) -> float:

@@ -90,11 +90,11 @@ def test_a_bidiagonal_matrix_with_zeros_and_ties(blocked):
 @pytest.mark.skipif(WORLD.size == 1, reason="one rank sends nothing")
 @pytest.mark.parametrize("name", ["eigh", "svd"])
 def test_each_column_takes_one_allreduce(name, monkeypatch):
-    monkeypatch.setattr(settings, "panel_bytes", 3 * 16 * 16 * 8)
-    a = spread(gaussian(128, 128), "first")
+    monkeypatch.setattr(settings, "panel_bytes", 3 * 6 * 6 * 8)
+    a = spread(gaussian(48, 48), "first")
     with dnd.trace() as t:
         getattr(dnd.linalg, name)(a)
-    assert 128 <= t.collectives.count("Allreduce") <= 128 + 4 * 8 + 1
+    assert 48 <= t.collectives.count("Allreduce") <= 48 + 4 * 8 + 1  # and two for a block
 
 
 def test_blocks_wide_enough_to_be_halved(monkeypatch):
