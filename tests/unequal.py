@@ -4,6 +4,9 @@ This is a pytest plugin, ``scripts/test.sh -p unequal``. It must be imported bef
 """
 
 import os
+import re
+
+import pytest
 
 from pytest_dndarray.job import launcher_rank
 
@@ -35,9 +38,11 @@ def with_own_strides(x):
     return shared(piece, home_of(x))
 
 
-def pytest_collection_finish():
+@pytest.fixture(autouse=True)
+def _own_strides(request, monkeypatch):
+    """Change the inputs of ``spreading.check``, which looks ``spread`` up at each call."""
     import spreading
 
-    # This reaches ``spreading.check`` only, since the tests have imported ``spread`` by now.
-    spread = spreading.spread
-    spreading.spread = lambda data, way: with_own_strides(spread(data, way))
+    if not re.search("view|memory", request.node.nodeid):  # these rely on NumPy's strides
+        spread = spreading.spread
+        monkeypatch.setattr(spreading, "spread", lambda *args: with_own_strides(spread(*args)))
