@@ -43,10 +43,12 @@ from .legacy import (
     vonmises,
     weibull,
 )
+from .random_state import RandomState
 
 __all__ = [
     "PCG64",
     "Generator",
+    "RandomState",
     "SeedSequence",
     "beta",
     "binomial",

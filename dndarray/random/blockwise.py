@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..backend import download
 from ..distarray.array import DNDarray
 from ..distarray.gates import read_piece
 from ..distarray.home import Home
@@ -18,11 +19,11 @@ from ..distarray.pieces import beside, wrap
 from ..distarray.placing import checked_shape
 from ..layout.layout import Layout, split_layout
 from ..movement.broadcasting import broadcast_view
-from ..movement.remap import aligned, moved, replicated
+from ..movement.remap import aligned, moved
 from ..movement.reshape import reshaped
 from ..patterns.operands import as_array
 from .continuous import Continuous
-from .parameters import home_beside, request
+from .parameters import home_beside, on_host, request
 
 _BLOCK = 2**13
 
@@ -43,11 +44,10 @@ def _along_run(value: Any, home: Home) -> np.ndarray:
     """Return a parameter for each element of this rank's run."""
     run, x = beside(home, _in_whole_blocks(home)), as_array(value)
     if x.layout.is_replicated:
-        whole = np.broadcast_to(read_piece(x), home.layout.shape)
-        return whole.flat[run.box[0]] if x.ndim else np.broadcast_to(read_piece(x), run.lshape)
-    return read_piece(
-        aligned(reshaped(broadcast_view(x, home.layout.shape), run.layout.shape), run.layout)
-    )
+        whole = np.broadcast_to(on_host(x), home.layout.shape if x.ndim else run.lshape)
+        return whole.flat[run.box[0]] if x.ndim else whole
+    flat = reshaped(broadcast_view(x, home.layout.shape), run.layout.shape)
+    return download(read_piece(aligned(flat, run.layout)), "random")
 
 
 def _drawn(source: np.random.Generator, home: Home, sample: Sampler) -> DNDarray:
@@ -87,7 +87,7 @@ def _method(name: str, vectors: bool = False) -> Callable[..., DNDarray]:
             raise TypeError(f"{name} takes no out=; assign its result instead")
         if vectors:
             home = home_beside(checked_shape(() if size is None else size), [], **placing)
-            values = [replicated(as_array(value)) for value in given]
+            values = [on_host(value) for value in given]
         else:
             home = request(name, size, given, placing).home
             values = [_along_run(value, home) for value in given]

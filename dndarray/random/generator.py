@@ -135,7 +135,8 @@ class Generator(Blockwise):
             return self._source.shuffle(x, axis)
         if not x.ndim:
             raise TypeError("len() of unsized object")
-        x._check_writeable()
+        if not x.flags.writeable:
+            raise ValueError("array is read-only")
         return assign((x, self.permutation(x, axis)))
 
     @operation

@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..backend import download
 from ..distarray.adopt import WEAK_SCALARS
 from ..distarray.array import DNDarray
 from ..distarray.gates import read_piece
 from ..distarray.home import Home
-from ..distarray.pieces import allocate, replicated_home
 from ..distarray.placing import DEFAULT, Split, checked_shape, new_home
 from ..layout.broadcasting import needed
+from ..layout.layout import split_layout
 from ..movement.remap import aligned
 from ..patterns.operands import as_array
 
@@ -51,10 +52,7 @@ def request(
         raise ValueError(
             f"shape mismatch: parameters of shape {common} do not broadcast to {home.layout.shape}"
         )
-    if arrays:
-        host = replicated_home((), home.comm, "cpu")
-        like = allocate(host.layout, np.dtype(bool), host)
-        values = [_own_part(value, home, like) for value in values]
+    values = [_own_part(value, home) for value in values]
     is_shared = home.layout.is_everywhere or not any(x.ndim for x in arrays)
     with nullcontext() if is_shared else home.comm.together():
         if home.layout.size or method != "integers":
@@ -62,11 +60,20 @@ def request(
     return Request(home, values)
 
 
-def _own_part(value: Any, home: Home, like: DNDarray) -> Any:
+def on_host(value: Any) -> Any:
+    """Return a DNDarray whole in host memory, where numbers are drawn, and other values as is."""
     if type(value) is not DNDarray:
         return value
+    whole = aligned(as_array(value), split_layout(value.shape, None, value.comm.size))
+    return download(read_piece(whole), "random")
+
+
+def _own_part(value: Any, home: Home) -> Any:
+    if type(value) is not DNDarray:
+        return value
+    layout = needed(home.layout, value.shape)
     if value.layout.is_replicated:
-        value = as_array(read_piece(value), like)
-    elif value.comm is not home.comm:
+        return download(read_piece(value)[(*layout.box(home.comm.rank), ...)], "random")
+    if value.comm is not home.comm:
         raise ValueError("the parameters of a draw are split over different communicators")
-    return read_piece(aligned(value, needed(home.layout, value.shape)))
+    return download(read_piece(aligned(value, layout)), "random")
