@@ -1,6 +1,7 @@
 """What must happen before anything imports the ``communication`` package."""
 
 import importlib.util
+import os
 import sys
 from pathlib import Path
 
@@ -25,5 +26,16 @@ def _explain_to_doctor() -> None:
             raise SystemExit(f"dndarray cannot start.\nProblem: {error}") from None
 
 
+def _fix_hash_order() -> None:
+    """Start again with a fixed hash seed, so that the user's sets have one order on all ranks."""
+    command = sys.orig_argv[-len(sys.argv) :]
+    is_runner = sys.argv[:1] == ["-m"] and command[0] in ("dndarray", "-mdndarray")
+    is_runner = is_runner and command[1:2] in (["run"], ["shell"])
+    if is_runner and not os.environ.get("PYTHONHASHSEED", "").isdigit():
+        arguments = [sys.executable, *sys.orig_argv[1:]]
+        os.execve(sys.executable, arguments, os.environ | {"PYTHONHASHSEED": "0"})
+
+
+_fix_hash_order()
 _refuse_shadowing()
 _explain_to_doctor()

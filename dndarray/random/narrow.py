@@ -18,7 +18,7 @@ def narrow_integers(
     is_legacy, spare = isinstance(source, np.random.RandomState), np.empty(0, np.uint32)
 
     def accepted(count: int) -> np.ndarray:
-        """Use the fewest words that could give ``count`` numbers, so that none is drawn too many."""
+        """Draw only as many words as ``count`` numbers are sure to need."""
         integers = source.randint if is_legacy else source.integers
         words = integers(0, 2**32, -(-count * bits // 32), np.uint32)
         units = (words[:, None] >> np.arange(0, 32, bits, np.uint32) & 2**bits - 1).ravel()

@@ -1,0 +1,42 @@
+"""Run an unedited NumPy script on all ranks, with its large arrays split."""
+
+import os
+import sys
+from contextlib import ExitStack
+
+import dndarray as dnd
+
+from ..layout import automatic
+from .creation import creation_functions
+from .generators import random_functions
+from .imports import swap_imports, swaps
+from .options import DEFAULT_SMALLEST, options
+from .patches import apply_patches
+from .script import conclude, execute
+
+__all__ = ["DEFAULT_SMALLEST", "prepare", "run"]
+
+
+def prepare(smallest: int = DEFAULT_SMALLEST, strict: bool = False) -> None:
+    """Make the user's code behave, from now on, as if it ran in one process. Collective."""
+    options.split_from(smallest)
+    options.strict = strict
+    automatic.SMALLEST_SPLIT = 1  # here bytes decide, and "auto" only picks the axis
+    os.register_at_fork(after_in_child=options.split_from)  # a child is no rank
+    swaps.update({"numpy": creation_functions(), "numpy.random": random_functions()})
+    apply_patches()
+    swap_imports()
+
+
+def run(target: str, is_module: bool, arguments: list[str], fuse: bool, profile: bool) -> int:
+    """Run a script or a module after :func:`prepare`, and return its exit status."""
+    hook = sys.excepthook
+    with ExitStack() as scopes:
+        timings = scopes.enter_context(dnd.profile()) if profile else None
+        if fuse:
+            scopes.enter_context(dnd.fused())
+        error = execute(target, is_module, arguments)
+        status = conclude(error, sys.excepthook is not hook)
+    if timings is not None:
+        print(timings, file=sys.stderr)
+    return status

@@ -1,0 +1,185 @@
+"""NumPy's functions that make a large array from small arguments, as the script gets them.
+
+All others reach us through NumPy's protocols, so on small arrays they cost nothing extra.
+"""
+
+import functools
+import math
+import operator
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+import dndarray as dnd
+from communication.settings import settings
+
+from .counterparts import call_function
+from .dispatch import Diverted, Function, call, is_main_thread, mapped, promoted, spread
+from .options import options
+from .split_array import hopeful_code
+
+# Their results are no larger than their arguments, so NumPy makes them, and they are then cut.
+_CUT_AFTERWARDS = (
+    *("array", "asarray", "asanyarray", "ascontiguousarray", "asfortranarray", "require"),
+    *("concatenate", "concat", "stack", "hstack", "vstack", "dstack", "column_stack", "block"),
+    *("zeros_like", "ones_like", "empty_like", "full_like", "pad", "asarray_chkfinite"),
+    *("fromiter", "fromfile", "genfromtxt"),
+)
+
+
+def elements_of(shape: Any) -> Any:
+    """Return the number of elements in a shape, which may be a length."""
+    return math.prod(shape) if type(shape) in (tuple, list) else np.prod(shape)
+
+
+def _range_length(start: Any = 0, stop: Any = None, step: Any = None, *_: Any, **__: Any) -> Any:
+    return (start if stop is None else stop - start) / (step or 1)
+
+
+def _file_length(fname: Any, *_: Any, **__: Any) -> int:
+    return os.path.getsize(os.fspath(fname)) // 16
+
+
+def _stored_length(file: Any, mmap_mode: Any = None, *_: Any, **__: Any) -> int:
+    is_whole_array = mmap_mode is None and os.fspath(file).endswith(".npy")
+    return is_whole_array * os.path.getsize(file) // 8
+
+
+def _in_matrix(N: Any, M: Any = None, *_: Any, **__: Any) -> Any:
+    return N * (M or N)
+
+
+def _in_samples(start: Any, stop: Any, num: Any = 50, *_: Any, **__: Any) -> Any:
+    return num
+
+
+def _in_product(a: Any, b: Any, *_: Any, **__: Any) -> int:
+    return np.size(a) * np.size(b)
+
+
+# How many elements a call will make, from its arguments.
+_ESTIMATES: dict[str, Function] = {
+    "arange": _range_length,
+    **dict.fromkeys(("linspace", "logspace", "geomspace"), _in_samples),
+    **dict.fromkeys(("eye", "tri"), _in_matrix),
+    **dict.fromkeys(("outer", "kron"), _in_product),
+    "identity": lambda n, *_, **__: n * n,
+    "indices": lambda dimensions, *_, **__: math.prod(dimensions),
+    "meshgrid": lambda *xi, sparse=False, **_: 0 if sparse else math.prod(map(np.size, xi)),
+    "tile": lambda A, reps: np.size(A) * elements_of(reps),
+    "repeat": lambda a, repeats, axis=None: np.size(a) * operator.index(repeats),
+    "diag": lambda v, k=0: np.size(v) ** 2 if np.ndim(v) == 1 else 0,
+    "load": _stored_length,
+    "loadtxt": _file_length,
+}
+
+
+@contextmanager
+def _splitting() -> Iterator[None]:
+    before, settings.split = settings.split, "auto"
+    try:
+        yield
+    finally:
+        settings.split = before
+
+
+def _from_split_operand(function: Function) -> Function:
+    """These lie like their first operand, and have no ``split`` of their own."""
+
+    def made(first: Any, *args: Any, **kwargs: Any) -> Any:
+        return mapped(spread, function(spread(dnd.asarray(first)), *args, **kwargs))
+
+    return made
+
+
+_MAKERS: dict[str, Function] = {
+    name: _from_split_operand(getattr(dnd, name))
+    for name in ("meshgrid", "tile", "repeat", "diag", "outer", "kron")
+}
+_MAKERS["load"] = lambda file, *_, **__: dnd.load(file)
+
+
+def _large(real: Function, ours: Function, args: tuple, kwargs: dict[str, Any]) -> Any:
+    if not is_main_thread():
+        return real(*args, **kwargs)
+    return call(f"numpy.{real.__name__}", _splitting()(ours), real, args, kwargs)
+
+
+def _hopeful(real: Function, function: Function) -> Function:
+    hopeful_code.add(function.__code__)
+    return functools.wraps(real)(function)
+
+
+def _cut_afterwards(real: Function) -> Function:
+    ndarray = np.ndarray
+
+    def function(*args: Any, **kwargs: Any) -> Any:
+        try:
+            result = real(*args, **kwargs) if kwargs else real(*args)
+        except Diverted:
+            pass
+        else:
+            if type(result) is not ndarray or result.nbytes < options.smallest:
+                return result
+            return promoted(result, (*args, *kwargs.values()))
+        return call_function(real, args, kwargs)
+
+    return _hopeful(real, function)
+
+
+def _filled(real: Function) -> Function:
+    """Serve ``zeros`` and its kin, which are quick enough for any overhead to show."""
+    ours = getattr(dnd, real.__name__)
+
+    def function(shape: Any, *args: Any, **kwargs: Any) -> Any:
+        if (shape if type(shape) is int else elements_of(shape)) < options.fewest:
+            return real(shape, *args, **kwargs) if args or kwargs else real(shape)
+        return _large(real, ours, (shape, *args), kwargs)
+
+    return functools.wraps(real)(function)
+
+
+def _estimated(real: Function, estimate: Function) -> Function:
+    ours = _MAKERS.get(real.__name__) or getattr(dnd, real.__name__)
+
+    def function(*args: Any, **kwargs: Any) -> Any:
+        try:
+            is_large = bool(estimate(*args, **kwargs) >= options.fewest)
+        except (
+            TypeError,
+            ValueError,
+            ArithmeticError,
+            OSError,
+        ):  # NumPy serves it, or says why not
+            is_large = False
+        if is_large:
+            return _large(real, ours, args, kwargs)
+        return promoted(real(*args, **kwargs), kwargs.values())
+
+    return functools.wraps(real)(function)
+
+
+class _Grid:
+    """``numpy.mgrid``."""
+
+    def __getitem__(self, key: Any) -> Any:
+        lines = [np.mgrid[part] for part in key] if type(key) is tuple else ()
+        if math.prod(map(len, lines)) < options.fewest:
+            return promoted(np.mgrid[key])
+        return _large(np.mgrid.__getitem__, dnd.mgrid.__getitem__, (key,), {})
+
+
+def creation_functions() -> dict[str, Any]:
+    """Return what takes the place of NumPy's functions of these names."""
+    made = {name: _cut_afterwards(getattr(np, name)) for name in _CUT_AFTERWARDS}
+    made |= {name: _filled(getattr(np, name)) for name in ("zeros", "ones", "empty", "full")}
+    made |= {name: _estimated(getattr(np, name), each) for name, each in _ESTIMATES.items()}
+
+    @functools.wraps(np.fromfunction)
+    def fromfunction(function: Function, shape: Any, *, dtype: Any = float, **kwargs: Any) -> Any:
+        return function(*made["indices"](shape, dtype), **kwargs)
+
+    return made | {"fromfunction": fromfunction, "mgrid": _Grid()}

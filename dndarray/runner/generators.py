@@ -1,0 +1,171 @@
+"""``numpy.random`` as the script gets it: NumPy's streams, whose large draws are split."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from ..distarray.array import DNDarray
+from ..distarray.operation import tracked
+from ..random import replayed_orders
+from ..random.replay import Source, distributions, replayed
+from .callers import calling_library
+from .creation import elements_of
+from .dispatch import Diverted, Function, Held, call, is_main_thread, promoted
+from .options import options
+from .split_array import hopeful_code
+
+_AUTO = {"split": "auto"}
+_BY_SHAPE = {"rand": "random_sample", "randn": "standard_normal"}
+
+
+def _state_of(source: Source) -> Any:
+    is_legacy = isinstance(source, np.random.RandomState)
+    return source.get_state(False) if is_legacy else source.bit_generator.state  # type: ignore
+
+
+def _distributed(source: Source, name: str, args: tuple, kwargs: dict[str, Any]) -> Any:
+    if name == "shuffle":
+        return replayed_orders.shuffle(source, *args, **kwargs)
+    if name in ("choice", "permutation"):
+        return getattr(replayed_orders, name)(source, *args, **kwargs, **_AUTO)
+    if type(out := kwargs.pop("out", None)) is DNDarray:
+        out[...] = replayed(source, name, args, {"size": out.shape} | kwargs, _AUTO)
+        return out
+    if name not in distributions(type(source)):
+        raise NotImplementedError(name)
+    return replayed(source, name, args, kwargs if out is None else kwargs | {"out": out}, _AUTO)
+
+
+def _large(source: Source, name: str, args: tuple, kwargs: dict[str, Any]) -> Any:
+    def ours(*args: Any, **kwargs: Any) -> Any:
+        before = _state_of(source)
+        try:
+            return _distributed(source, name, args, kwargs)
+        except Exception:  # NumPy tries next, and must start where we did
+            if isinstance(source, np.random.RandomState):
+                source.set_state(before)
+            else:
+                source.bit_generator.state = before
+            raise
+
+    ours.__name__ = name
+    is_split = is_main_thread() and not calling_library()
+    theirs = getattr(source, name)
+    if not is_main_thread():
+        return theirs(*args, **kwargs)
+    return call(f"random.{name}", tracked(ours) if is_split else None, theirs, args, kwargs)
+
+
+def _sized(real: Function, name: str, place: int) -> Function:
+    """Return a method whose argument number ``place`` is the size."""
+
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            if not kwargs and len(args) <= place:
+                return real(self._source, *args) if args else real(self._source)
+            size = args[place] if len(args) > place else kwargs.get("size")
+            count = size if type(size) is int else 1 if size is None else elements_of(size)
+            if count < options.fewest and "out" not in kwargs:
+                return real(self._source, *args, **kwargs)
+        except Diverted:
+            pass
+        return _large(self._source, name, args, kwargs)
+
+    hopeful_code.add(method.__code__)
+    return method
+
+
+def _shaped(real: Function, name: str) -> Function:
+    def method(self: Any, *shape: int) -> Any:
+        if not shape:
+            return real(self._source)
+        if elements_of(shape) < options.fewest:
+            return real(self._source, *shape)
+        return _large(self._source, _BY_SHAPE[name], (shape,), {})
+
+    return method
+
+
+def _reordering(real: Function, name: str) -> Function:
+    def method(self: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
+        is_long = name == "permutation" and isinstance(x, int | np.integer) and x >= options.fewest
+        if is_long or type(x) is Held.kind:
+            return _large(self._source, name, (x, *args), kwargs)
+        result = real(self._source, x, *args, **kwargs)
+        return result if result is None or calling_library() else promoted(result, kwargs.values())
+
+    return method
+
+
+def _unchanged(real: Function) -> Function:
+    return lambda self, *args, **kwargs: real(self._source, *args, **kwargs)
+
+
+class _StandsForBase(type):
+    def __instancecheck__(cls, value: Any) -> bool:
+        is_ours = cls in (Generator, RandomState)  # and no subclass of the user's
+        return isinstance(value, cls.__bases__[0]) if is_ours else super().__instancecheck__(value)
+
+
+# They derive from NumPy's for the sake of libraries. The work is done by a plain ``_source``,
+# since NumPy's methods call each other and expect NumPy's arrays.
+class Generator(np.random.Generator, metaclass=_StandsForBase):
+    """``numpy.random.Generator``."""
+
+    def __init__(self, bit_generator: np.random.BitGenerator) -> None:
+        super().__init__(bit_generator)
+        self._source = np.random.Generator(bit_generator)
+
+
+class RandomState(np.random.RandomState, metaclass=_StandsForBase):
+    """``numpy.random.RandomState``."""
+
+    def __init__(self, seed: Any = None) -> None:
+        super().__init__(np.random.SFC64(0))
+        self._source = np.random.RandomState(seed)
+
+    def __str__(self) -> str:
+        return str(self._source)
+
+    def __reduce__(self) -> Any:
+        return self._source.__reduce__()
+
+    @property
+    def _bit_generator(self) -> Any:  # type: ignore[override]
+        return self._source._bit_generator
+
+
+def _complete(kind: type) -> None:
+    (base,) = kind.__bases__
+    places = {n: list(s.parameters).index("size") - 1 for n, s in distributions(base).items()}
+    for name, real in vars(base).items():
+        if name[0] == "_" or name == "spawn" or not callable(real):
+            continue
+        if name in places or name == "choice":
+            method = _sized(real, name, places.get(name, 1))
+        elif name in ("shuffle", "permutation", "permuted"):
+            method = _reordering(real, name)
+        else:
+            method = _shaped(real, name) if name in _BY_SHAPE else _unchanged(real)
+        setattr(kind, name, functools.wraps(real)(method))
+
+
+_complete(Generator)
+_complete(RandomState)
+
+
+@functools.wraps(np.random.default_rng)
+def default_rng(seed: Any = None) -> Generator:
+    rng = np.random.default_rng(seed)
+    return rng if type(rng) is Generator else Generator(rng.bit_generator)
+
+
+def random_functions() -> dict[str, Any]:
+    """Return what takes the place of these names in ``numpy.random``."""
+    shared = RandomState(0)
+    shared._source = np.random.rand.__self__  # type: ignore[attr-defined]
+    names = {name: name for name in np.random.__all__ if name in vars(RandomState)}
+    names |= {"ranf": "random_sample", "sample": "random_sample"}
+    made = {name: getattr(shared, method) for name, method in names.items()}
+    return made | {"Generator": Generator, "RandomState": RandomState, "default_rng": default_rng}

@@ -1,0 +1,273 @@
+"""What a script holds in place of a large NumPy array."""
+
+import operator
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import dndarray as dnd
+
+from ..distarray.array import DNDarray
+from .callers import Author, author, calling_library, user_place
+from .counterparts import VIEWS, call_function
+from .dispatch import Diverted, Function, Held, begin, call, is_main_thread, spread
+from .gathering import Ledger, gathered, lent, settle, warn_once, whole_copy
+
+_FACTS = ("dtype", "flags", "itemsize", "nbytes", "ndim", "size", "strides")
+_LAYOUT = ("comm", "larray", "layout", "lshape", "lslices", "split")
+_GATHERS = ("tobytes", "tolist")
+_BINARY = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
+_BINARY += ("and", "or", "xor", "lshift", "rshift")
+# These would keep an ndarray as it is, and later hand it to compiled code.
+_KEEPERS = ("pandas.core.construction", "pandas.core.indexes.base")
+_BATCH = 2**12
+_MANY_ELEMENTS = 20_000
+
+# The code of the functions that try NumPy's first, and catch ``Diverted``.
+hopeful_code: set[Any] = set()
+_elements_indexed: Counter[tuple[str, int]] = Counter()
+
+
+def _is_basic(key: Any) -> bool:
+    kinds = (slice, int, np.integer, type(None), type(...))
+    return all(type(item) is not bool and isinstance(item, kinds) for item in key)
+
+
+class SplitArray(Held):
+    """A split array that acts as ``numpy.ndarray`` does. Every use of its values is collective."""
+
+    __slots__ = ()
+    __hash__ = None  # type: ignore[assignment]
+    device = "cpu"
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """Pass ``isinstance(x, np.ndarray)``."""
+        asker = sys._getframe(1).f_globals
+        must_convert = author(asker) is Author.OURS or asker.get("__name__") in _KEEPERS
+        return SplitArray if must_convert else np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the whole array."""
+        return self._array.shape
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        begin()
+        self._array = self._array.reshape(shape, copy=False)
+
+    @property
+    def flat(self) -> "_Flat":
+        """The elements in C order."""
+        return _Flat(self)
+
+    @flat.setter
+    def flat(self, value: Any) -> None:
+        self.flat[:] = value
+
+    def __getattr__(self, name: str) -> Any:
+        caller = sys._getframe(1)
+        if name in _LAYOUT and author(caller.f_globals) is Author.USER:
+            return getattr(self._array, name)
+        # Pillow asks for it by name. NumPy must not find it, or it would pass __array__ by.
+        if name == "__array_interface__" and name in caller.f_code.co_names:
+            whole = self.__array__()
+            return whole.__array_interface__ | {"strides": whole.strides}
+        raise AttributeError(f"'numpy.ndarray' object has no attribute {name!r}")
+
+    def __len__(self) -> int:
+        return len(self._array)
+
+    def _index(self, name: str, key: Any, *value: Any) -> Any:
+        items = key if type(key) is tuple else (key,)
+        is_view = _is_basic(items)
+        if is_view and len(items) == self._array.ndim and all(map(np.isscalar, items)):
+            is_view, place = False, user_place()
+            _elements_indexed[place] += 1
+            if _elements_indexed[place] == _MANY_ELEMENTS:
+                advice = f"Work on slices, or raise --smallest above {self._array.nbytes}"
+                warn_once("SlowLoopWarning", f"each element takes a message. {advice}")
+        index = getattr(operator, name)
+        return call("indexing", index, index, (self, key, *value), {}, is_view)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._index("getitem", key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._index("setitem", key, value)
+
+    def __iter__(self) -> Iterator[Any]:
+        if calling_library():
+            return iter(self.__array__())
+        return self._elements() if self._array.ndim == 1 else (self[i] for i in range(len(self)))
+
+    def _elements(self) -> Iterator[Any]:
+        """Yield the scalars of a vector from batches, each of which serves until it may be stale."""
+        start = 0
+        while start < len(self):
+            begin()
+            operation = Ledger.operations
+            for element in whole_copy(self._array[start : start + _BATCH]):
+                yield element
+                start += 1
+                if Ledger.operations != operation:
+                    break
+
+    def __repr__(self) -> str:
+        begin()
+        x, printing = self._array, np.get_printoptions()
+        if x.size <= printing["threshold"]:
+            return repr(whole_copy(x))
+        text = f"array({dnd.array2string(x, separator=', ', prefix='array(', suffix=')')},"
+        facts = repr(np.broadcast_to(np.zeros((), x.dtype), x.shape)).rpartition("],")[2].strip()
+        fits = len(text.rpartition("\n")[2]) + len(facts) < printing["linewidth"]
+        return text + (" " if fits else "\n      ") + facts
+
+    def __str__(self) -> str:
+        begin()
+        return str(self._array)
+
+    def __format__(self, spec: str) -> str:
+        return format(self._stand_in(), spec) if spec else str(self)
+
+    def _stand_in(self) -> np.ndarray:
+        """Return an array that converts to a number as this one does, or fails to."""
+        if self._array.size > 1:
+            return np.zeros(2)
+        begin()
+        return whole_copy(self._array)
+
+    def __bytes__(self) -> bytes:
+        return self.tobytes()
+
+    def __deepcopy__(self, memo: dict) -> Any:
+        return self.__copy__()
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if is_main_thread():  # a pool of processes pickles in a thread, while the script waits
+            settle()
+        return gathered(self._array, "pickle").__reduce_ex__(protocol)
+
+    def resize(self, *shape: Any, refcheck: bool = True) -> None:
+        """Change the shape and the size in place."""
+        begin()
+        whole = gathered(self._array, "ndarray.resize").copy("K")
+        whole.resize(*shape, refcheck=False)
+        self._array = spread(whole)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if sys._getframe(1).f_code in hopeful_code:
+            raise Diverted
+        if copy or not calling_library():
+            settle()
+        return np.asarray((gathered if copy else lent)(self._array, "NumPy"), dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        def ours(*operands: Any, **given: Any) -> Any:
+            return self._array.__array_ufunc__(ufunc, method, *operands, **given)
+
+        is_numeric = any("O" not in loop for loop in ufunc.types)  # unlike one from frompyfunc
+        theirs = getattr(ufunc, method)
+        return call(ufunc.__name__, ours if is_numeric else None, theirs, inputs, options)
+
+    def __array_function__(self, function: Function, types: Any, args: Any, kwargs: Any) -> Any:
+        return call_function(function, args, kwargs)
+
+
+class _Flat:
+    """``x.flat``."""
+
+    def __init__(self, base: SplitArray) -> None:
+        self.base = base
+
+    def __len__(self) -> int:
+        return self.base._array.size
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.base.ravel())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return self.base.ravel().__array__(dtype, copy)
+
+    def __getitem__(self, key: Any) -> Any:
+        def read(x: Any, key: Any) -> Any:
+            return x.flat[key]
+
+        return call("ndarray.flat", read, read, (self.base, key), {})
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        def write(x: Any, key: Any, value: Any) -> None:
+            x.flat[key] = value
+
+        call("ndarray.flat", write, write, (self.base, key, value), {})
+
+
+def _method(name: str) -> Function:
+    ours = None if name in _GATHERS else getattr(DNDarray, name, None)
+    theirs, label, is_view = getattr(np.ndarray, name), f"ndarray.{name}", name in VIEWS
+    return lambda *args, **kwargs: call(label, ours, theirs, args, kwargs, is_view)
+
+
+def _operator(name: str, side: str = "") -> Function:
+    """Return an operator's method: the plain one, the reflected ("r") or the in-place ("i")."""
+    ours, label = getattr(DNDarray, f"__{side}{name}__"), f"ndarray.__{side}{name}__"
+    apply = getattr(operator, f"__{side.strip('r')}{name}__", divmod)
+    theirs = (lambda x, other: apply(other, x)) if side == "r" else apply
+
+    def method(self: SplitArray, other: Any) -> Any:
+        if side != "i" and _comes_first(other):
+            return NotImplemented
+        return call(label, ours, theirs, (self, other), {})
+
+    return method
+
+
+def _comes_first(other: Any) -> bool:
+    """Return whether NumPy would leave an operator to this operand."""
+    if hasattr(type(other), "__array_ufunc__"):
+        return other.__array_ufunc__ is None
+    return getattr(other, "__array_priority__", 0) > 0
+
+
+def _attribute(name: str) -> property:
+    read = operator.attrgetter(name)
+    ours = read if name in VIEWS else None
+
+    def write(x: Any, value: Any) -> None:
+        setattr(x, name, value)
+
+    return property(
+        lambda self: call(f"ndarray.{name}", ours, read, (self,), {}, True),
+        lambda self, value: call(f"ndarray.{name}", write, write, (self, value), {}),
+    )
+
+
+def _conversion(convert: Function) -> Function:
+    return lambda self: convert(self._stand_in())
+
+
+def _complete(kind: type) -> None:
+    """Give the class the rest of what ``numpy.ndarray`` has."""
+    members: dict[str, Any] = {n: property(operator.attrgetter(f"_array.{n}")) for n in _FACTS}
+    for name in dir(np.ndarray):
+        if name[0] != "_" and name not in members and not hasattr(kind, name):
+            members[name] = (_method if callable(getattr(np.ndarray, name)) else _attribute)(name)
+    for name in _BINARY:
+        members |= {f"__{side}{name}__": _operator(name, side) for side in ("", "r", "i")}
+    for name in ("divmod", "eq", "ne", "lt", "le", "gt", "ge"):
+        members[f"__{name}__"] = _operator(name)
+    members["__rdivmod__"] = _operator("divmod", "r")
+    for name in ("neg", "pos", "abs", "invert", "contains", "copy"):
+        members[f"__{name}__"] = _method(f"__{name}__")
+    for convert in (bool, int, float, complex, operator.index):
+        members[f"__{convert.__name__}__"] = _conversion(convert)
+    for name, member in members.items():
+        setattr(kind, name, member)
+
+
+_complete(SplitArray)
+Held.kind = SplitArray
