@@ -59,4 +59,6 @@ def main() -> NoReturn:
     os.environ.setdefault("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe")
     if ranks is not None and ranks > 1:
         command = launcher(ranks) + command
+        if sys.stdout.isatty():  # the ranks see a pipe, and would hold their output back
+            os.environ.setdefault("PYTHONUNBUFFERED", "1")
     os.execv(command[0], command)

@@ -3,11 +3,13 @@
 import os
 import sys
 from contextlib import ExitStack
+from types import FunctionType
 
 import dndarray as dnd
 
 from ..layout import automatic
 from .creation import creation_functions
+from .dispatch import taking_split_arrays
 from .generators import random_functions
 from .imports import swap_imports, swaps
 from .options import DEFAULT_SMALLEST, options
@@ -22,8 +24,9 @@ def prepare(smallest: int = DEFAULT_SMALLEST, strict: bool = False) -> None:
     options.split_from(smallest)
     options.strict = strict
     automatic.SMALLEST_SPLIT = 1  # here bytes decide, and "auto" only picks the axis
-    os.register_at_fork(after_in_child=options.split_from)  # a child is no rank
     swaps.update({"numpy": creation_functions(), "numpy.random": random_functions()})
+    own = {name: value for name, value in vars(dnd).items() if type(value) is FunctionType}
+    swaps["dndarray"] = {name: taking_split_arrays(value) for name, value in own.items()}
     apply_patches()
     swap_imports()
 

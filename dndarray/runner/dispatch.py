@@ -1,5 +1,7 @@
 """Run a call that has split operands: distributed if we can, and otherwise on NumPy."""
 
+import functools
+import io
 import threading
 from collections.abc import Callable
 from types import FunctionType, MethodType
@@ -20,6 +22,7 @@ Function = Callable[..., Any]
 
 # What an operation raises if it lacks a dtype or an option. For true mistakes, NumPy raises again.
 _REFUSALS = TypeError, NotImplementedError, ValueError, IndexError, AttributeError
+_MAIN_THREAD = threading.main_thread().native_id  # that of a forked child has another number
 _OURS = DNDarray, np.ndarray, np.memmap
 
 
@@ -31,6 +34,7 @@ class Held:
 
     def __init__(self, array: DNDarray, base: "Held | None" = None) -> None:
         self._array, self.base = array, base
+        Ledger.operations += 1
 
 
 class Diverted(BaseException):
@@ -38,21 +42,30 @@ class Diverted(BaseException):
 
 
 def mapped(change: Function, value: Any) -> Any:
-    """Apply ``change`` to each item of nested lists and tuples."""
+    """Apply ``change`` to each item of nested lists, tuples and dicts."""
     if type(value) in (list, tuple):
         return type(value)([mapped(change, item) for item in value])
+    if type(value) is dict:
+        return {key: mapped(change, item) for key, item in value.items()}
     if issubclass(type(value), tuple) and hasattr(value, "_make"):
         return value._make([mapped(change, item) for item in value])
     return change(value)
 
 
 def _called(function: Function, change: Function, args: tuple, kwargs: dict[str, Any]) -> Any:
-    return function(*mapped(change, args), **{k: mapped(change, v) for k, v in kwargs.items()})
+    return function(*mapped(change, args), **mapped(change, kwargs))
 
 
-def unwrapped(value: Any) -> Any:
-    """Return the DNDarray of a split array, and any other value as it is."""
-    return value._array if type(value) is Held.kind else value
+def taking_split_arrays(function: Function) -> Function:
+    """Return one of dndarray's own functions, for a script that imports it beside NumPy."""
+
+    def unwrapped(value: Any) -> Any:
+        if type(value) is not Held.kind:
+            return value
+        begin()
+        return value._array
+
+    return functools.wraps(function)(lambda *args, **kw: _called(function, unwrapped, args, kw))
 
 
 def _operand(value: Any) -> Any:
@@ -84,7 +97,7 @@ def promoted(value: Any, operands: Any = ()) -> Any:
 
 def is_main_thread() -> bool:
     """Return whether this is the one thread whose calls come in the same order on all ranks."""
-    return threading.current_thread() is threading.main_thread()
+    return threading.get_native_id() == _MAIN_THREAD
 
 
 def _result(x: Any, operands: list[Held], is_view: bool) -> Any:
@@ -119,12 +132,25 @@ def _on_numpy(name: str, theirs: Function, args: tuple, kwargs: dict, is_library
     return mapped(lambda each: copies[id(each)] if id(each) in copies else promoted(each), result)
 
 
+def _raising_alike(function: Function, *args: Any) -> Any:
+    """Under ``errstate(...="raise")``, raise on all ranks what the values of any one call for."""
+    raising = [kind for kind, mode in np.geterr().items() if mode == "raise"]
+    if not raising:
+        return function(*args)
+    log = io.StringIO()
+    with np.errstate(call=log, **dict.fromkeys(raising, "log")):  # type: ignore[arg-type]
+        result = function(*args)
+    if complaints := "".join(dnd.MPI_WORLD.allgather(log.getvalue())):
+        raise FloatingPointError(complaints.splitlines()[0].removeprefix("Warning: "))
+    return result
+
+
 def begin() -> bool:
     """Count an operation on split arrays, and return whether it is a library's."""
     if not is_main_thread() and dnd.MPI_WORLD.size > 1:
         raise RuntimeError(
-            "a split array was used in a thread, but threads take turns differently on each rank. "
-            "Use it in the main thread, or raise --smallest above its size"
+            "a split array was used in a thread or a child process, which the other ranks cannot "
+            "keep in step with. Use it in the main thread, or raise --smallest above its size"
         )
     Ledger.operations += 1
     is_library = bool(calling_library())
@@ -157,7 +183,7 @@ def call(
         return lent(value._array, name) if is_library and type(value) is Held.kind else value
 
     try:
-        result = NotImplemented if ours is None else _called(ours, operand, args, kwargs)
+        result = _raising_alike(_called, ours, operand, args, kwargs) if ours else NotImplemented
     except np.linalg.LinAlgError:
         raise
     except _REFUSALS as error:

@@ -50,11 +50,10 @@ def _large(source: Source, name: str, args: tuple, kwargs: dict[str, Any]) -> An
             raise
 
     ours.__name__ = name
-    is_split = is_main_thread() and not calling_library()
     theirs = getattr(source, name)
     if not is_main_thread():
         return theirs(*args, **kwargs)
-    return call(f"random.{name}", tracked(ours) if is_split else None, theirs, args, kwargs)
+    return call(name, None if calling_library() else tracked(ours), theirs, args, kwargs)
 
 
 def _sized(real: Function, name: str, place: int) -> Function:

@@ -15,8 +15,8 @@ from .callers import Author, author
 
 # For each module, the names that differ in the user's version of it.
 swaps: dict[str, dict[str, Any]] = {}
-# What to do to a library once it has been imported.
-on_import: dict[str, Callable[[Any], None]] = {}
+# Libraries, each with what to do to it once it has been imported.
+on_import: list[tuple[str, Callable[[Any], None]]] = []
 
 
 def _seen(value: Any) -> Any:
@@ -50,14 +50,20 @@ def unswapped(namespace: dict[str, Any]) -> Iterator[None]:
         namespace.update(swapped)
 
 
+def _patch(module: ModuleType) -> None:
+    for name, patch in on_import:
+        if name == module.__name__:
+            patch(module)
+
+
 class _Watcher(importlib.abc.MetaPathFinder):
     """Runs ``on_import``."""
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        spec: Any = PathFinder.find_spec(name, path) if name in on_import else None
+        spec: Any = PathFinder.find_spec(name, path) if name in dict(on_import) else None
         if spec and spec.loader:
             execute = spec.loader.exec_module
-            spec.loader.exec_module = lambda module: (execute(module), on_import[name](module))
+            spec.loader.exec_module = lambda module: (execute(module), _patch(module))
         return spec
 
 
@@ -80,5 +86,5 @@ def swap_imports() -> None:
     swaps["importlib"] = {"import_module": import_module}
     builtins.__import__ = swapping_import  # type: ignore[assignment]
     sys.meta_path.insert(0, _Watcher())
-    for name in on_import.keys() & sys.modules.keys():
-        on_import[name](sys.modules[name])
+    for name in dict(on_import).keys() & sys.modules.keys():
+        _patch(sys.modules[name])

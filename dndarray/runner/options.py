@@ -1,6 +1,5 @@
 """The runner's flags."""
 
-import math
 from dataclasses import dataclass
 
 DEFAULT_SMALLEST = 2**22  # see benchmarks/runner.py
@@ -14,8 +13,8 @@ class Options:
     strict: bool = False
     fewest: float = DEFAULT_SMALLEST // 8  # the elements of a creation function that is split
 
-    def split_from(self, smallest: float = math.inf) -> None:
-        """Split arrays of so many bytes or more; by default, none."""
+    def split_from(self, smallest: float) -> None:
+        """Split arrays of so many bytes or more."""
         self.smallest, self.fewest = smallest, smallest / 8
 
 

@@ -101,7 +101,7 @@ def execute(target: str, is_module: bool, arguments: list[str]) -> BaseException
 
 
 def conclude(error: BaseException | None, has_own_hook: bool) -> int:
-    """Show one traceback however many ranks have failed, and return the job's exit status."""
+    """Show one traceback however many ranks have failed, and return the exit status."""
     status, report = 0, ""
     if isinstance(error, SystemExit):
         is_number = error.code is None or isinstance(error.code, int)
@@ -124,4 +124,5 @@ def conclude(error: BaseException | None, has_own_hook: bool) -> int:
         sys.excepthook(type(error), error, error.__traceback__)
     elif MPI_WORLD.rank == 0:
         sys.stderr.write(ends[first][2])
-    return ends[first][1]
+    # A launcher may kill all ranks once one has failed, and rank 0 has files to flush.
+    return 0 if MPI_WORLD.rank else ends[first][1]

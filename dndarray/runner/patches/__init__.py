@@ -8,7 +8,7 @@ from typing import Any
 from communication import MPI_WORLD
 
 from ..imports import on_import, swaps
-from . import chance, clocks, files, libraries, streams, together
+from . import arrays, chance, clocks, files, libraries, streams, together
 
 
 def _rebind(patches: dict[Callable[..., Any], Callable[..., Any]]) -> None:
@@ -25,11 +25,10 @@ def _rebind(patches: dict[Callable[..., Any], Callable[..., Any]]) -> None:
 
 def apply_patches() -> None:
     """Collective. One rank needs only those that concern split arrays."""
-    on_import.update(libraries.FOR_ARRAYS)
+    on_import.extend(arrays.ON_IMPORT.items())
     streams.locate_warnings()
     if MPI_WORLD.size > 1:
-        os.register_at_fork(after_in_child=together.part_ways)
         streams.share_streams()
-        on_import.update(libraries.FOR_FILES)
+        on_import.extend(libraries.ON_IMPORT.items())
         swaps.update(clocks.SWAPS | files.SWAPS)
         _rebind(files.patches() | chance.patches())

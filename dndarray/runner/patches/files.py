@@ -29,19 +29,26 @@ SWAPS = {"subprocess": {name: done_once(getattr(subprocess, name)) for name in _
 
 # Writes to an open file are not collective, so whoever looks at it waits for rank 0 first.
 # These are such files, each with rank 0's descriptors for it.
-written: dict[str, list[int]] = {}
+_written: dict[str, list[int]] = {}
 
 
 def _name(path: Any) -> str:
     return os.path.abspath(os.fsdecode(path))
 
 
+def note_written(path: Any, *descriptors: int) -> None:
+    """Record that rank 0 has opened a file to write."""
+    _written[_name(path)] = [*_written.get(_name(path), [])[-3:], *descriptors]
+
+
 def _is_written(path: Any) -> bool:
-    return bool(written) and isinstance(path, str | bytes | os.PathLike) and _name(path) in written
+    return (
+        bool(_written) and isinstance(path, str | bytes | os.PathLike) and _name(path) in _written
+    )
 
 
 def _is_still_open(name: str) -> bool:
-    for descriptor in written.get(name, ()):
+    for descriptor in _written.get(name, ()):
         with suppress(OSError):
             if os.path.samestat(os.fstat(descriptor), real_stat(name)):
                 return True
@@ -64,7 +71,7 @@ def _scratch(name: str, flags: int) -> int:
 
 def _open_to_read(name: str, flags: int, real: Function) -> int:
     if not once(lambda: _is_still_open(name), Manner.TOGETHER):
-        del written[name]
+        del _written[name]
         return real()
     # Rank 0 may write on while the others are still reading.
     descriptor = _scratch(name, flags) if MPI_WORLD.rank else real()
@@ -76,7 +83,7 @@ def _open_to_write(name: str, flags: int, real: Function, how: Manner) -> int:
     descriptor = once(real, how)
     if MPI_WORLD.rank:
         descriptor = _scratch(name, flags)
-    written[name] = [*written.get(name, [])[-3:], descriptor]
+    note_written(name, descriptor)
     if how is Manner.TOGETHER and not flags & (os.O_TRUNC | os.O_EXCL):
         MPI_WORLD.Barrier()  # rank 0 must not add to what the others are copying
     return descriptor

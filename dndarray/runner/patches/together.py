@@ -34,7 +34,7 @@ _have_parted = False
 
 
 def part_ways() -> None:
-    """Wait for other ranks no more: the script has failed, or this is a child process."""
+    """Wait for other ranks no more: the script has failed."""
     global _have_parted
     _have_parted = True
 

@@ -53,7 +53,7 @@ with bz2.open("notes.bz2", "at") as file:
 shutil.copy("notes.txt", "copy.txt")
 os.rename("copy.txt", "moved.txt")
 print(Path("moved.txt").read_text(), Path("moved.txt").unlink())
-for attempt in (lambda: Path("notes.txt").open("x"), lambda: os.remove("moved.txt")):
+for attempt in (lambda: Path("notes.txt").touch(exist_ok=False), lambda: os.remove("moved.txt")):
     try:
         attempt()
     except OSError as error:

@@ -44,6 +44,7 @@ with h5py.File("images/stack.h5") as file:
     print(
         file["raw"].attrs["total"], np.array_equal(file["raw"][...], stack), file["raw"][1:].max()
     )
+    print(file["raw"][1, ::2].sum(), file["raw"][[0, 2], 3].shape)
 stack.tofile("images/stack.raw")
 print(np.fromfile("images/stack.raw", np.uint16).reshape(stack.shape)[2, 3, :4])
 
