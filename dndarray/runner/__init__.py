@@ -1,6 +1,5 @@
 """Run an unedited NumPy script on all ranks, with its large arrays split."""
 
-import os
 import sys
 from contextlib import ExitStack
 from types import FunctionType

@@ -35,6 +35,20 @@ def _swapped(real: ModuleType) -> ModuleType:
     return module
 
 
+def stand_in(real: type, make: Callable[..., Any], members: dict[str, Any]) -> type:
+    """Return a class in place of one that cannot be patched. Calling it calls ``make``."""
+
+    class StandsIn(type):
+        def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+            return make(*args, **kwargs) if cls is made else super().__call__(*args, **kwargs)
+
+        def __instancecheck__(cls, value: Any) -> bool:
+            return isinstance(value, real) if cls is made else super().__instancecheck__(value)
+
+    made: type = StandsIn(real.__name__, (real,), members | {"__module__": real.__module__})
+    return made
+
+
 @contextmanager
 def unswapped(namespace: dict[str, Any]) -> Iterator[None]:
     """Put the real modules and their functions among a user's globals, for a while."""

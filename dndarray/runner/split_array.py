@@ -1,9 +1,11 @@
 """What a script holds in place of a large NumPy array."""
 
+import dis
 import operator
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -32,6 +34,15 @@ def _is_basic(key: Any) -> bool:
     return all(type(item) is not bool and isinstance(item, kinds) for item in key)
 
 
+def _is_python_asking(frame: FrameType) -> bool:
+    """Return whether a frame asks for a class itself. Compiled code has to convert the array."""
+    if author(frame.f_globals) is Author.OURS or frame.f_globals.get("__name__") in _KEEPERS:
+        return False
+    instruction = dis.opname[frame.f_code.co_code[frame.f_lasti]]
+    may_ask = not {"isinstance", "__class__"}.isdisjoint(frame.f_code.co_names)
+    return instruction == "MATCH_CLASS" or (may_ask and instruction != "STORE_SUBSCR")
+
+
 class SplitArray(Held):
     """A split array that acts as ``numpy.ndarray`` does. Every use of its values is collective."""
 
@@ -42,9 +53,7 @@ class SplitArray(Held):
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """Pass ``isinstance(x, np.ndarray)``."""
-        asker = sys._getframe(1).f_globals
-        must_convert = author(asker) is Author.OURS or asker.get("__name__") in _KEEPERS
-        return SplitArray if must_convert else np.ndarray
+        return np.ndarray if _is_python_asking(sys._getframe(1)) else SplitArray
 
     @property
     def shape(self) -> tuple[int, ...]:

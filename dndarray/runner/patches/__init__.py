@@ -1,14 +1,13 @@
 """Every patch that makes the ranks act as one process. docs/runner.md lists their limits."""
 
 import gc
-import os
 from collections.abc import Callable
 from typing import Any
 
 from communication import MPI_WORLD
 
 from ..imports import on_import, swaps
-from . import arrays, chance, clocks, files, libraries, streams, together
+from . import arrays, chance, clocks, files, libraries, streams
 
 
 def _rebind(patches: dict[Callable[..., Any], Callable[..., Any]]) -> None:

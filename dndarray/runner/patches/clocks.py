@@ -6,6 +6,7 @@ import timeit
 from typing import Any
 
 from ..dispatch import Function
+from ..imports import stand_in
 from .together import agreed
 
 _COUNTERS = ("time", "monotonic", "perf_counter", "process_time", "thread_time", "clock_gettime")
@@ -13,19 +14,9 @@ _READINGS = (*_COUNTERS, *(f"{name}_ns" for name in _COUNTERS))
 _CALENDAR = ("asctime", "ctime", "gmtime", "localtime", "strftime")
 
 
-def _swapped_class(real: type, readings: tuple[str, ...]) -> type:
-    """Return a stand-in for ``date`` or ``datetime`` whose instances are the real class's."""
-
-    class StandsIn(type):
-        def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-            return real(*args, **kwargs) if cls is swapped else super().__call__(*args, **kwargs)
-
-        def __instancecheck__(cls, value: Any) -> bool:
-            return isinstance(value, real) if cls is swapped else super().__instancecheck__(value)
-
+def _with_agreed(real: type, readings: tuple[str, ...]) -> type:
     members = {name: staticmethod(agreed(getattr(real, name))) for name in readings}
-    swapped: type = StandsIn(real.__name__, (real,), members | {"__module__": "datetime"})
-    return swapped
+    return stand_in(real, real, members)
 
 
 def _agreed_in(module: Any, names: tuple[str, ...]) -> dict[str, Function]:
@@ -36,7 +27,7 @@ SWAPS: dict[str, dict[str, Any]] = {
     "time": _agreed_in(time, _READINGS + _CALENDAR),
     "timeit": _agreed_in(timeit, ("default_timer", "repeat", "timeit")),
     "datetime": {
-        "date": _swapped_class(datetime.date, ("today",)),
-        "datetime": _swapped_class(datetime.datetime, ("now", "today", "utcnow")),
+        "date": _with_agreed(datetime.date, ("today",)),
+        "datetime": _with_agreed(datetime.datetime, ("now", "today", "utcnow")),
     },
 }

@@ -10,6 +10,7 @@ from typing import Any
 from communication import MPI_WORLD
 
 from ..dispatch import Function
+from ..imports import stand_in
 from . import files
 from .together import Manner, manner, once, privately
 
@@ -48,12 +49,12 @@ def _patch_h5py(h5py: Any) -> None:
 
 
 def _patch_netcdf(netcdf: Any) -> None:
-    class Dataset(netcdf.Dataset):
-        def __init__(self, filename: Any, mode: str = "r", *args: Any, **kwargs: Any) -> None:
-            real = super().__init__
-            _opened(filename, mode, lambda path: real(path, mode, *args, **kwargs))
+    real = netcdf.Dataset
 
-    netcdf.Dataset = Dataset
+    def dataset(filename: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
+        return _opened(filename, mode, lambda path: real(path, mode, *args, **kwargs))
+
+    netcdf.Dataset = stand_in(real, dataset, {})
 
 
 def _patch_sqlite(sqlite: Any) -> None:

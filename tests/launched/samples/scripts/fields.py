@@ -19,10 +19,6 @@ def relax(u):
     return totals
 
 
-def spread(frame):
-    return float(np.ptp(frame))
-
-
 t, y, x = np.indices((5, 30, 40))
 heat = np.sin(x / 7) * np.cos(y / 5) + t
 with netCDF4.Dataset("heat.nc", "w", format="NETCDF3_CLASSIC") as file:
@@ -38,7 +34,7 @@ with xr.open_dataset("heat.nc") as data:
 print(RegularGridInterpolator((np.arange(30), np.arange(40)), heat[2])([[1.5, 2.5]]))
 print(relax(heat[1])[-1], heat[1, -1, :2])
 with multiprocessing.get_context("fork").Pool(2) as pool:
-    print(pool.map(spread, heat))
+    print(pool.map(np.ptp, heat))
 with np.errstate(divide="raise"):
     try:
         1.0 / (x + y + t)
