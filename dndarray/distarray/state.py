@@ -91,6 +91,8 @@ class ArrayState:
     @property
     def base(self) -> Any:
         """The array that owns the memory of this view, and None if this array does."""
+        if self._storage is not None and self._storage.pending is not None:
+            self._storage.pending()  # a view that is still to be made has no owner yet
         storage = self._storage
         if storage is None or self._view is None or self._view.owns_memory:
             return None

@@ -82,7 +82,7 @@ def _selection(piece: Any, key: tuple) -> _Selection:
                 indices.append(_in_range(item, piece.shape[axis], axis))
                 may_repeat = True
             elif item.shape == piece.shape[axis : axis + width]:
-                indices += torch.atleast_1d(item.values).nonzero(as_tuple=True)
+                indices += item.values.reshape(item.shape or 1).nonzero(as_tuple=True)
             else:
                 raise IndexError("boolean index did not match indexed array")
         basic += entries
