@@ -26,3 +26,10 @@ def assert_all_raise(kind, match, work, *args, **kwargs):
 def listing(folder):
     """Return the names in a directory, hidden ones too."""
     return once(lambda: sorted(path.name for path in folder.iterdir()))
+
+
+def flip(path, position):
+    """Change one bit of a file."""
+    data = bytearray(path.read_bytes())
+    data[position] ^= 1
+    path.write_bytes(data)

@@ -2,7 +2,20 @@
 
 from .checkpoint import load_checkpoint, save_checkpoint
 from .files import load, save
+from .guarding import FileWarning
+from .npz_writing import savez, savez_compressed
 from .text import loadtxt, savetxt
 from .time_limit import TimeLimit
 
-__all__ = ["TimeLimit", "load", "load_checkpoint", "loadtxt", "save", "save_checkpoint", "savetxt"]
+__all__ = [
+    "FileWarning",
+    "TimeLimit",
+    "load",
+    "load_checkpoint",
+    "loadtxt",
+    "save",
+    "save_checkpoint",
+    "savetxt",
+    "savez",
+    "savez_compressed",
+]

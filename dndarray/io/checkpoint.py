@@ -1,8 +1,10 @@
 """Save a program's state so that it can go on later, on any number of ranks."""
 
+import io
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +23,16 @@ from ..layout.grid import Grid
 from ..layout.layout import Layout, Shape, split_layout
 from ..patterns.operands import anchor, as_array
 from . import npy
-from .guarding import naming, on_first_rank, opened_by_all
-from .manifest import begin_generation, block_checksums, commit, damaged, discard, read_manifest
+from .checksums import VerifiedReader, block_checksums, damaged
+from .disks import identity
+from .guarding import check_visible, made_for_all, naming, on_first_rank, opened_by_all
+from .manifest import begin_generation, commit, discard, read_manifest
 from .plain_values import decode, encode
 from .reading import read_stored
-from .tiles import tile_bytes
+from .stored import Stored
+from .tiles import tile_bytes, tile_shape
+
+_LONGEST_HEADER = 4096  # bytes, for 64 axes
 
 
 def _describe(x: DNDarray) -> dict[str, Any]:
@@ -77,8 +84,7 @@ def _check_equal_on_all(values: dict[str, Any], comm: Communicator) -> None:
 
 def _write_array(path: Path, x: DNDarray, block: int) -> dict[str, Any]:
     with naming(path):
-        npy.write(path, x, sync=True)
-        size = on_first_rank(x.comm, lambda: path.stat().st_size)
+        size = npy.write(path, x, sync=True)
         return {"bytes": size, "crc32": block_checksums(path, size, block, x.comm)}
 
 
@@ -102,7 +108,7 @@ def save_checkpoint(
     What is not a DNDarray must be equal on all ranks.
     """
     arrays: list[DNDarray] = []
-    refusal, values, block = None, {}, tile_bytes()
+    refusal, values, block = None, {}, tile_bytes() // 4
     try:
         values = _encoded(state, arrays)
     except (TypeError, ValueError) as error:
@@ -113,8 +119,9 @@ def save_checkpoint(
         if refusal is not None:
             raise refusal
     _check_equal_on_all(values, comm)
-    generation = on_first_rank(comm, lambda: begin_generation(Path(path)))
+    generation = made_for_all(comm, Path(path).resolve(), lambda: begin_generation(Path(path)))
     try:
+        check_visible(generation, comm)
         files = [
             _write_array(generation / f"{i}.npy", _on(comm, x), block) for i, x in enumerate(arrays)
         ]
@@ -125,11 +132,21 @@ def save_checkpoint(
     on_first_rank(comm, lambda: commit(generation, content))
 
 
-def _verify(path: Path, expected: dict[str, Any], block: int, comm: Communicator) -> None:
-    found = block_checksums(path, expected["bytes"], block, comm)
-    for number, (actual, wanted) in enumerate(zip(found, expected["crc32"], strict=True)):
-        if actual != wanted:
-            raise damaged(path, f"the checksum of the block from byte {number * block} is wrong")
+@contextmanager
+def _open_verified(path: Path, expected: dict[str, Any], block: int) -> Iterator[Stored]:
+    """Open an array's file, so that this rank checks whatever it reads. Local."""
+    if not path.is_file():
+        # Not FileNotFoundError, which callers take to mean that they start afresh.
+        raise damaged(path, "it is missing")
+    with open(path, "rb") as file:
+        if (size := os.fstat(file.fileno()).st_size) != expected["bytes"]:
+            raise damaged(path, f"it has {size} bytes instead of {expected['bytes']}")
+        read = VerifiedReader(path, file.fileno(), size, block, expected["crc32"])
+        top = memoryview(bytearray(min(size, _LONGEST_HEADER)))
+        read(top, 0)
+        stored = npy.parse(path, io.BytesIO(top), size, read, identity(file.fileno()))
+        shape = stored.shape[:: -1 if stored.is_fortran else 1]
+        yield stored._replace(unit=tile_shape(shape, block // stored.dtype.itemsize))
 
 
 @operation
@@ -142,18 +159,20 @@ def load_checkpoint(
     evenly along their split axis, or the first one of a mesh. They go to the kind of device that
     they came from, unless ``device`` names one.
 
-    Raises FileNotFoundError if there is no checkpoint, and ValueError if it is damaged.
+    Raises FileNotFoundError if there is no checkpoint, and ValueError if it is damaged or if
+    hosts have different ones.
     """
     comm = checked_comm(comm)
-    content = on_first_rank(comm, lambda: read_manifest(Path(path)))
+    with naming(Path(path)):
+        content = read_manifest(Path(path), comm)
 
     def restore(described: dict[str, Any]) -> DNDarray:
         file = Path(path, content["folder"], f"{described['file']:d}.npy")
         with comm.together():
             where = device_name(described["device"] if device is None else device)
-        _verify(file, content["files"][described["file"]], content["block_bytes"], comm)
-        with opened_by_all(comm, npy.open_array(file)) as stored:
+        opened = _open_verified(file, content["files"][described["file"]], content["block_bytes"])
+        with opened_by_all(comm, opened) as stored:
             home = home_at(_layout(described, stored.shape, comm.size), comm, where)
-            return read_stored(stored, lambda _: home)
+            return read_stored(stored, comm, lambda _: home)
 
     return {name: decode(value, restore, comm) for name, value in content["state"].items()}

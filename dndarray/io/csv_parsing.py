@@ -1,164 +1,180 @@
-"""Turn lines of CSV into numbers with ``numpy.loadtxt``, or say what is wrong with which line."""
+"""Cut CSV text into rows. NumPy parses blocks of plain numbers, and Python's ``csv`` the rest."""
 
+import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "null", "none"})
-_TRUTHS = {"true": "1", "false": "0"}  # as pandas and spreadsheets write booleans
-_DELIMITERS = ";\t|,"  # the comma last, since beside another it is a decimal comma
-_NUMBER_LIKE = re.compile(r"\W*\d|([-+]?(nan|inf|infinity)|true|false)$", re.IGNORECASE)
+from .csv_cells import Cells
+from .tiles import tile_bytes
+
+NUMBER = re.compile(r"[-+]?(\d+|(?=[.,]\d))([.,]\d+)*\.?([eE][-+]?\d+)?")
 
 
-class LineError(ValueError):
-    """The arguments are the number of a line within a block, from zero, and the cause."""
+class Lines:
+    """The lines of a file from the first that starts at or after ``offset``, with their count."""
 
+    def __init__(self, path: Path, encoding: str, offset: int) -> None:
+        # In Latin-1 a character is a byte, so the lengths of lines add up to places in the file.
+        self._file = open(path, encoding="latin-1", newline="")  # noqa: SIM115
+        self._encoding, self.count = encoding, 0
+        self._file.seek(max(0, offset - 1))
+        self.offset = offset and offset - 1 + len(self._file.readline())
 
-def without_comments(lines: list[str], mark: str | None) -> list[str]:
-    """Cut off comments. The mark means nothing within quotes, or in a spreadsheet's #N/A."""
-    if not mark:
-        return lines
-    comment = re.compile(rf'("[^"]*"|#N/A|#[A-Z/0]+[!?])|{re.escape(mark)}.*')
-    return [comment.sub(r"\1", line) if mark in line else line for line in lines]
+    def close(self) -> None:
+        """Close the file."""
+        self._file.close()
 
+    def __iter__(self) -> Iterator[str]:
+        return self
 
-def guess_delimiter(line: str, decimal: str) -> str:
-    """Return the separator that a line of numbers uses."""
-    unquoted = re.sub(r'"[^"]*"', "", line).strip()
-    found = [mark for mark in _DELIMITERS if mark in unquoted and mark != decimal]
-    is_padded = found == ["\t", ","] and not re.search(r"[^,\s] *\t\s*[^,\s]", unquoted)
-    if not found:
-        return ";" if decimal == "," else ","
-    return "," if is_padded else found[0]
+    def __next__(self) -> str:
+        if not (raw := self._file.readline()):
+            raise StopIteration
+        self.offset, self.count = self.offset + len(raw), self.count + 1
+        try:
+            return raw.encode("latin-1").decode(self._encoding)
+        except UnicodeDecodeError:
+            raise ValueError(f"it is not {self._encoding} text; pass encoding=") from None
 
+    def skip(self, count: int) -> None:
+        """Pass over lines, whatever they hold."""
+        for _ in range(count):
+            with suppress(ValueError):
+                next(self, None)
 
-def is_header(fields: Sequence[str]) -> bool:
-    """Return whether a first line holds names, and nothing that resembles a number."""
-    named = [field for field in fields if field.lower() not in MISSING]
-    return bool(named) and not any(map(_NUMBER_LIKE.match, named))
+    def plain_rows(self, stop: int, dialect: "Dialect") -> np.ndarray | None:
+        """Take the lines that start before ``stop`` if they hold only numbers, and else none."""
+        raw = self._file.read(stop - self.offset - 1) + self._file.readline()
+        lines = raw.encode("latin-1").splitlines()
+        if (rows := dialect.plain_rows(lines) if raw.isascii() and raw.strip() else None) is None:
+            self._file.seek(self.offset)
+        else:
+            self.offset, self.count = self.offset + len(raw), self.count + len(lines)
+        return rows
+
+    def blocks(self, stop: int) -> Iterator[int]:
+        """Yield the end of the next block until the lines that start before ``stop`` are taken."""
+        while (before := self.offset) < stop:
+            yield min(stop, before + tile_bytes() // 8)
+            if self.offset == before:
+                raise ValueError("the file has shrunk while it was read")
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """How a file is written, and what is wanted of it. A delimiter of " " is any white space."""
+    """How a file is written, and what is wanted of it. A delimiter of " " is any white space.
+
+    Unless ``comments_are_named`` by the user, their mark may also be part of a cell's text.
+    A ``width`` of 0 is not yet known.
+    """
 
     delimiter: str
-    decimal: str
-    dtype: np.dtype
-    fill_value: Any
+    cells: Cells
+    comments: str | None
+    comments_are_named: bool
     empty_rows: str
     width: int = 0
     usecols: tuple[int, ...] | None = None
+    has_labels: bool = False
 
-    def _loadtxt(self, lines: Sequence[str], dtype: Any, **options: Any) -> np.ndarray:
-        delimiter = None if self.delimiter == " " else self.delimiter
-        return np.loadtxt(lines, dtype, None, delimiter, quotechar='"', ndmin=2, **options)
+    def plain_rows(self, lines: list[bytes]) -> np.ndarray | None:
+        """Return the table in lines that hold only plain numbers."""
+        dtype, delimiter = self.cells.dtype, None if self.delimiter == " " else self.delimiter
+        if self.cells.decimal == "." and dtype.kind not in "mM":
+            with suppress(ValueError):
+                rows = np.loadtxt(lines, dtype, None, delimiter, ndmin=2, encoding="ascii")
+                if rows.shape[1] == self.width:
+                    return rows if self.usecols is None else rows[:, self.usecols]
+        return None
 
-    def is_empty_row(self, line: str) -> bool:
-        """Return whether a line holds only separators, as a spreadsheet's empty row does."""
-        marks = self.delimiter
-        return marks != " " and marks in line and not line.strip(f'{marks} \t"')
+    def _reader(
+        self, lines: Iterator[str] | list[str], strict: bool = False
+    ) -> Iterator[list[str]]:
+        if self.delimiter == " ":
+            lines = (" ".join(line.split()) for line in lines)
+        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=strict)
 
-    def ends_empty(self, line: str) -> bool:
-        """Return whether a line is blank, or has nothing after its last separator."""
-        return not line.rpartition(self.delimiter)[2].strip() and self.delimiter != " "
+    def split(self, line: str) -> list[str]:
+        """Return the cells of one line."""
+        return [cell.strip() for cell in next(self._reader([line]))]
 
-    def fields(self, line: str) -> list[str]:
-        """Return the fields of a line that is not blank."""
-        return [field.strip() for field in self._loadtxt([line], object)[0]]
+    def before_comment(self, text: str) -> str:
+        """Cut off a comment. The mark means nothing within quotes, or in a spreadsheet's #N/A."""
+        if not self.comments or self.comments not in text:
+            return text
+        kept = r'"[^"]*"?|#N/A|#[A-Z/0]+[!?]'
+        return re.sub(rf"({kept})|{re.escape(self.comments)}.*", r"\1", text, flags=re.DOTALL)
 
-    def _number(self, field: str) -> Any:
-        text = field.strip()
-        if text[:1] == text[1:][-1:] == '"':  # the parser keeps quotes that follow a space
-            text = text[1:-1].strip()
-        text = _TRUTHS.get(text.lower(), text)
-        if text.lower() in MISSING:
-            if self.fill_value is None and self.dtype.kind not in "fc":
+    def _without_comment(self, line: str) -> str:
+        bare = self.before_comment(line)
+        if bare == line or self.comments_are_named:
+            return bare
+        if not bare.strip():
+            if self.has_labels and self._is_row(line):
                 raise ValueError(
-                    f"a value is missing, which {self.dtype} cannot hold; "
-                    "pass fill_value= or a floating-point dtype"
+                    f"it may be a comment, or a row whose text starts with {self.comments!r}; "
+                    f"pass comments={self.comments!r} or comments=None"
                 )
-            return np.nan if self.fill_value is None else self.fill_value
+            return ""
+        cells = self.split(bare)
+        # A comment can only follow a whole row.
+        is_whole = len(cells) == self.width if self.width else all(map(NUMBER.fullmatch, cells))
+        starts_cell = not cells[-1] and bool(re.match(r"\S\S\S", line[len(bare) - 1 :]))
+        return bare if is_whole and not starts_cell else line
+
+    def _is_row(self, line: str) -> bool:
+        with suppress(ValueError):
+            return bool(self.values(self.split(line)))
+        return False
+
+    def record(self, lines: Iterator[str]) -> list[str] | None:
+        """Take a line, and more if a quoted cell goes on. Return the cells, or None at the end."""
+        if (first := next(lines, None)) is None:
+            return None
+        taken = [self._without_comment(first)]
+
+        def feed() -> Iterator[str]:
+            yield taken[0]
+            for line in lines:
+                taken.append(line)
+                yield line
+            raise ValueError("a quoted field is not closed")
+
         try:
-            if "_" in text or (self.decimal != "." and "." in text):
-                raise ValueError(text)
-            kind = {"f": float, "c": complex}.get(self.dtype.kind, int)
-            return self.dtype.type(kind(text.replace(self.decimal, ".")))
-        except (ValueError, OverflowError):
-            raise ValueError(f"{text!r} is not a valid {self.dtype}{self._hint(text)}") from None
+            cells = next(self._reader(feed()))
+            if len(taken) > 1:  # two stray quotes must not swallow the rows between them
+                next(self._reader(taken, strict=True))
+        except csv.Error as error:
+            raise ValueError(f"a quoted field is not closed, or is too long ({error})") from None
+        cells = [cell.strip() for cell in cells]
+        is_blank = len(cells) < 2 and not taken[0].strip()
+        return [] if is_blank or (self.empty_rows == "skip" and _is_empty(cells)) else cells
 
-    def _hint(self, text: str) -> str:
-        if re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", text):
-            return "; if that is a decimal comma, pass decimal=','"
-        if self.dtype.kind in "biu" and re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", text):
-            return "; load it with a wider or a floating-point dtype"
-        if self.dtype.kind != "c" and re.fullmatch(r"\(?[-+\d.eE]+j\)?", text):
-            return "; pass dtype=complex"
-        found = re.search(r"[\d.]\s*?([;\t|, ])\s*[-+.\d]", text)
-        if found and self.width > 1:
-            return "; if it has a thousands separator, take that out"
-        if found:
-            return f"; if {found[1]!r} separates the columns, pass delimiter={found[1]!r}"
-        return "; pass skiprows= or header=True for a heading, or usecols= to leave out a column"
-
-    def _check(self, line: str) -> None:
-        """Raise the reason why a line cannot be read, if there is one."""
-        if line.count('"') % 2 and len(self._loadtxt([line, line], object, usecols=0)) == 1:
-            raise ValueError(
-                "a quoted field is not closed; line breaks in fields are not supported"
-            )
-        if self.empty_rows == "error" and self.is_empty_row(line):
+    def values(self, cells: list[str]) -> list:
+        """Return the chosen values of a row."""
+        if self.empty_rows == "error" and _is_empty(cells):
             raise ValueError("all fields are empty; pass empty_rows='skip' or 'keep'")
-        fields = self.fields(line)
-        if len(fields) != self.width:
-            raise ValueError(f"it has {len(fields)} fields, but the first row has {self.width}")
+        if len(cells) != self.width:
+            raise ValueError(f"it has {len(cells)} fields, but the first row has {self.width}")
+        row = []
         for column in self.usecols or range(self.width):
             try:
-                self._number(fields[column])
+                row.append(self.cells.value(cells[column]))
             except ValueError as error:
                 raise ValueError(f"in column {column + 1}, {error}") from None
+        return row
 
-    def _convert(self, rows: list[str]) -> np.ndarray:
-        # A fast parser reads plain numbers; the rest goes through _number.
-        if self.decimal == "." and self.usecols is None:
-            try:
-                return self._loadtxt(rows, self.dtype)
-            except ValueError:
-                pass
-        if self.empty_rows == "error" and any(map(self.is_empty_row, rows)):
-            raise ValueError("an empty row")
-        fields = self._loadtxt(rows, object)
-        if fields.shape[1] != self.width:
-            raise ValueError("a wrong number of fields")
-        chosen = fields if self.usecols is None else fields[:, self.usecols]
-        return np.array(list(map(self._number, chosen.flat)), self.dtype).reshape(chosen.shape)
 
-    def holds_row(self, line: str) -> bool:
-        """Return whether a line adds a row to the table."""
-        if self.is_empty_row(line):
-            return self.empty_rows != "skip"
-        return bool(line.strip())
+def _is_empty(cells: list[str]) -> bool:
+    """Return whether a line holds only separators, as a spreadsheet's empty row does."""
+    return len(cells) > 1 and not any(cells)
 
-    def parse(self, lines: Sequence[str]) -> np.ndarray:
-        """Return the table in some lines, or raise :class:`LineError` for the first bad one."""
-        rows = list(filter(self.holds_row, lines))
-        shape = len(rows), self.width if self.usecols is None else len(self.usecols)
-        try:
-            table = self._convert(rows) if rows else np.empty(shape, self.dtype)
-            # An open quote swallows the next line, or goes unnoticed on the last.
-            if table.shape != shape:
-                raise ValueError("the rows differ in length")
-            for line in rows[-1:]:
-                self._check(line)
-        except ValueError:
-            for number, line in enumerate(lines):
-                try:
-                    if self.holds_row(line):
-                        self._check(line)
-                except ValueError as error:
-                    raise LineError(number, str(error)) from None
-            raise
-        return table
+
+def line_error(path: Path, number: int, cause: object) -> ValueError:
+    """Return the error for a line, counted from zero."""
+    return ValueError(f"{path}, line {number + 1}: {cause}")

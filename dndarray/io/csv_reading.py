@@ -1,9 +1,8 @@
 """Read CSV: rank 0 looks at the first lines, and each rank parses a range of the file's bytes."""
 
-import operator
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,146 +12,112 @@ from communication import Communicator
 
 from ..distarray.array import DNDarray
 from ..distarray.home import Home
-from ..distarray.pieces import checked_dtype, wrap
+from ..distarray.pieces import wrap
 from ..layout.cuts import cuts_of
 from ..layout.layout import Shape, split_layout
 from ..movement.remap import moved
-from .csv_parsing import Dialect, LineError, guess_delimiter, is_header, without_comments
-from .guarding import on_first_rank
+from .copies import compare_copies, readers_of_copies
+from .csv_cells import Cells
+from .csv_parsing import Dialect, Lines, line_error
+from .csv_survey import Table, survey
+from .dense import DenseArray
+from .disks import identity
+from .guarding import on_first_rank, warn
 from .reading import selection
-from .tiles import tile_bytes
+from .shared_writing import read_exactly
+from .stored import Stored
+from .tiles import share_of
+
+_UNNAMED: Any = object()
+_TOTALS = ("total", "totals", "sum", "grand total")
 
 
-class _Text(NamedTuple):
-    path: Path
-    encoding: str
-    comments: str | None
+class _Report(NamedTuple):
+    """What a rank has parsed: its bytes, its lines up to any problem, and its rows."""
 
-    def blocks(self, start: int, stop: int, is_line_start: bool) -> Iterator[bytes]:
-        """Yield, many at a time, the lines that begin from byte ``start`` up to ``stop``."""
-        with open(self.path, "rb") as file:
-            file.seek(start if is_line_start else start - 1)
-            if not is_line_start:
-                file.readline()
-            while block := file.read(max(0, min(stop - file.tell(), tile_bytes() // 8))):
-                yield block if block.endswith(b"\n") else block + file.readline()
-
-    def lines(self, block: bytes) -> list[str]:
-        """Return the lines of a block, without their ends and comments."""
-        try:
-            text = block.decode(self.encoding)
-        except UnicodeDecodeError as error:
-            number = len((error.object[: error.start] + b".").splitlines()) - 1
-            raise LineError(number, f"it is not {self.encoding} text; pass encoding=") from None
-        text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n")
-        return without_comments(text.split("\n"), self.comments)
-
-    def error(self, number: int, cause: str) -> ValueError:
-        """Return the error for a line, counted from zero."""
-        return ValueError(f"{self.path}, line {number + 1}: {cause}")
+    start: int
+    stop: int
+    lines: int
+    problem: str | None
+    rows: int
+    all_trail: bool
+    last_label: str
 
 
-class _Line(NamedTuple):
-    number: int
-    offset: int
-    text: str
-
-
-class _Table(NamedTuple):
-    """What rank 0 finds. With ``may_trail``, the last column may be a separator left over."""
-
-    dialect: Dialect
-    first: _Line
-    size: int
-    may_trail: bool
-
-
-def _filled_lines(text: _Text, size: int, skiprows: int, empty_rows: str) -> Iterator[_Line]:
-    offset, padding = 0, ' \t,;|"' if empty_rows == "skip" else None
-    raws = (raw for block in text.blocks(0, size, True) for raw in block.splitlines(keepends=True))
-    for number, raw in enumerate(raws):
-        try:
-            if number >= skiprows and (line := text.lines(raw)[0]).strip(padding):
-                yield _Line(number, offset, line)
-        except LineError as error:
-            raise text.error(number, error.args[1]) from None
-        offset += len(raw)
-
-
-def _columns(usecols: Any, names: list[str], width: int) -> tuple[int, ...] | None:
-    if usecols is None:
-        return None
-    chosen = [usecols] if isinstance(usecols, str | int | np.integer) else list(usecols)
-    for column in chosen:
-        if column not in (names if isinstance(column, str) else range(-width, width)):
-            raise ValueError(f"usecols asks for {column!r}, but the columns are {names or width}")
-    return tuple(
-        names.index(c) if isinstance(c, str) else operator.index(c) % width for c in chosen
-    )
-
-
-def _survey(
-    text: _Text, dialect: Dialect, header: bool | None, skiprows: int, usecols: Any
-) -> _Table:
-    """Find the separator, the header and the first row."""
-    size = text.path.stat().st_size
-    lines = list(islice(_filled_lines(text, size, skiprows, dialect.empty_rows), 2))
-    if not lines:
-        return _Table(replace(dialect, width=1), _Line(0, size, ""), size, False)
-    delimiter = dialect.delimiter or guess_delimiter(lines[-1].text, dialect.decimal)
-    dialect = replace(dialect, delimiter=delimiter)
-    names, top = dialect.fields(lines[0].text), lines[0]
-    is_guessed = header is None
-    if is_guessed and len(names) > 2 and names == ["", *map(str, range(len(names) - 1))]:
-        raise text.error(
-            top.number,
-            "it may be data, or the column numbers that pandas writes; pass header=False or True",
-        )
-    if is_guessed:
-        header = is_header(
-            [names[i] for i in _columns(usecols, names, len(names)) or range(len(names))]
-        )
-    first = top if not header else lines[1] if lines[1:] else _Line(0, size, top.text)
-    names, width = names if header else [], len(dialect.fields(first.text))
-    if header and is_guessed and len(names) != width:
-        raise text.error(
-            top.number,
-            f"it looks like a header of {len(names)} names, but line {first.number + 1} has "
-            f"{width} fields separated by {delimiter!r}; pass skiprows=, header= or delimiter=",
-        )
-    dialect = replace(dialect, width=width, usecols=_columns(usecols, names, width))
-    may_trail = usecols is None and width > 1 and not any(names[width - 1 :])
-    return _Table(dialect, first, size, may_trail)
-
-
-def _own_rows(text: _Text, table: _Table, comm: Communicator) -> tuple[np.ndarray, list[int]]:
-    """Parse this rank's share of the bytes; return its rows, and how many each rank has."""
-    dialect, begin = table.dialect, table.first.offset
-    start, stop = (begin + (table.size - begin) * (comm.rank + i) // comm.size for i in (0, 1))
-    parts, count, problem, trails = [dialect.parse([])], 0, None, table.may_trail
+def _agreed_size(path: Path, comm: Communicator) -> int:
+    """Return the length of the file, if all ranks have the same text."""
     with comm.together():
-        try:
-            for block in text.blocks(start, stop, start == begin):
-                lines = text.lines(block)
-                parts.append(dialect.parse(lines))
-                count += len(lines)
-                trails = trails and all(map(dialect.ends_empty, lines))
-        except LineError as error:
-            count, problem = count + error.args[0], error.args[1]
-        rows = np.concatenate(parts)
-    lengths, counts, problems, trailing = zip(
-        *comm.allgather((len(rows), count, problem, trails)), strict=True
+        file = open(path, "rb")  # noqa: SIM115
+    with file:
+        size, byte = file.seek(0, 2), np.dtype("u1")
+        text = DenseArray(partial(read_exactly, file.fileno()), 0, (size,), byte)
+        stored = Stored((size,), byte, (1,), text.read, identity(file.fileno()))
+        compare_copies(stored, [range(size)], byte, readers_of_copies(stored, comm), comm)
+    return size
+
+
+def _parse(lines: Lines, stop: int, dialect: Dialect) -> tuple[np.ndarray, _Report]:
+    """Parse the records that start before byte ``stop``."""
+    empty = np.empty((0, len(dialect.usecols or range(dialect.width))), dialect.cells.dtype)
+    parts, start, done, problem, all_trail, label = [empty], lines.offset, 0, None, True, ""
+    try:
+        for end in lines.blocks(stop):
+            if (plain := lines.plain_rows(end, dialect)) is not None:
+                parts.append(plain)
+                all_trail, label = False, ""
+            rows, done = [], lines.count
+            while lines.offset < end and (cells := dialect.record(lines)) is not None:
+                if cells:
+                    rows.append(dialect.values(cells))
+                    all_trail, label = all_trail and not cells[-1], cells[0]
+                done = lines.count
+            parts.append(np.array(rows, empty.dtype) if rows else empty)
+    except ValueError as error:
+        problem = str(error)
+    table = np.concatenate(parts)
+    return table, _Report(start, lines.offset, done, problem, len(table), all_trail, label)
+
+
+def _own_rows(
+    path: Path, encoding: str, table: Table, size: int, comm: Communicator
+) -> tuple[np.ndarray, list[_Report]]:
+    """Parse this rank's share of the bytes; return its rows, and every rank's report.
+
+    A rank takes its first line for the start of a record. If the rank before finds that a quoted
+    cell runs on into it, it parses again from the end of that record.
+    """
+    mine = share_of(range(table.start.offset, size), comm.rank, comm.size)
+    start: int | None = mine.start
+    while True:
+        with comm.together():
+            if start is not None:
+                with closing(Lines(path, encoding, start)) as lines:
+                    rows, report = _parse(lines, mine.stop, table.dialect)
+        reports, line = comm.allgather(report), table.start.line
+        for each, later in zip(reports, [*reports[1:], None], strict=True):
+            line += each.lines
+            if each.problem:
+                raise line_error(path, line, each.problem)
+            if later is None:
+                return rows, reports
+            if later.start != each.stop:
+                break
+        before = reports[comm.rank - 1]
+        is_misplaced = comm.rank and not before.problem and before.stop != report.start
+        start = before.stop if is_misplaced else None
+
+
+def _without_trailing(path: Path, table: Table, rows: np.ndarray) -> np.ndarray:
+    """Drop an empty last column if the header has no name for it."""
+    if table.has_header:
+        return rows[:, :-1]
+    delimiter, width = table.dialect.delimiter, table.dialect.width
+    raise line_error(
+        path,
+        table.start.line,
+        f"every row ends with {delimiter!r}; pass usecols=range({width - 1}) "
+        f"to ignore that, or range({width}) for a column of missing values",
     )
-    for rank, cause in enumerate(problems):
-        if cause:
-            raise text.error(table.first.number + sum(counts[: rank + 1]), cause)
-    if all(trailing) and any(lengths):
-        raise text.error(
-            table.first.number,
-            f"every row ends with {dialect.delimiter!r}; pass usecols=range({dialect.width - 1}) "
-            f"to ignore that, or range({dialect.width}) for a column of missing values",
-        )
-    return rows, list(lengths)
 
 
 def load(
@@ -160,12 +125,12 @@ def load(
     comm: Communicator,
     place: Callable[[Shape], Home],
     part: Any,
-    dtype: Any,
+    dtype: np.dtype | None,
     *,
     delimiter: str | None = None,
     header: bool | None = None,
     skiprows: int = 0,
-    comments: str | None = "#",
+    comments: str | None = _UNNAMED,
     usecols: Any = None,
     decimal: str = ".",
     fill_value: Any = None,
@@ -184,10 +149,22 @@ def load(
         raise ValueError(
             f"{encoding} text cannot be cut into lines by its bytes; convert it to UTF-8"
         )
-    text = _Text(path, encoding, comments)
-    asked = Dialect(delimiter or "", decimal, checked_dtype(dtype), fill_value, empty_rows)
-    table = on_first_rank(comm, lambda: _survey(text, asked, header, skiprows, usecols))
-    rows, lengths = _own_rows(text, table, comm)
+    cells = Cells(np.dtype(dtype), decimal, fill_value)
+    if cells.dtype.kind in "mM" and np.datetime_data(cells.dtype)[0] == "generic":
+        raise TypeError(
+            f"text does not say its unit of time; pass dtype='{cells.dtype}[s]' or such"
+        )
+    is_named = comments is not _UNNAMED
+    asked = Dialect(delimiter or "", cells, comments if is_named else "#", is_named, empty_rows)
+    size = _agreed_size(path, comm)
+    table = on_first_rank(comm, lambda: survey(path, encoding, asked, header, skiprows, usecols))
+    rows, reports = _own_rows(path, encoding, table, size, comm)
+    lengths = [report.rows for report in reports]
+    if table.may_trail and any(lengths) and all(report.all_trail for report in reports):
+        rows = _without_trailing(path, table, rows)
+    label = next((report.last_label for report in reports[::-1] if report.rows), "")
+    if part is None and label.lower().rstrip(":") in _TOTALS:
+        warn(f"the last row of {path} is labelled {label!r}; part=np.s_[:-1] leaves it out")
     rows = rows[:, 0] if rows.shape[1] == 1 and ndmin < 2 else rows
     shape = (sum(lengths), *rows.shape[1:])
     kept = tuple(len(item) for item in selection(part, shape) if isinstance(item, range))

@@ -1,7 +1,6 @@
 """Write CSV: each rank spells out its rows, and then copies the text to its place in the file."""
 
 import csv
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO
@@ -14,12 +13,19 @@ from ..backend import download
 from ..distarray.array import DNDarray
 from ..distarray.gates import read_piece
 from ..movement.remap import in_rank_order
-from .dense import copy_bytes
-from .guarding import open_shared, opened_by_all
-from .replacing import replacing
+from .guarding import opened_by_all
+from .replacing import replacing, scratch_beside
+from .shared_writing import join_in_rank_order
 from .tiles import tile_bytes
 
 _BYTES_PER_NUMBER = 64  # as a Python object in a list
+
+
+def _spelt(rows: np.ndarray) -> list:
+    """Return cells that NumPy reads back: dates in ISO 8601, durations as counts."""
+    if rows.dtype.kind == "m":
+        return np.where(np.isnat(rows), "NaT", rows.view(np.int64).astype(str)).tolist()
+    return rows.astype({"b": "u1", "M": "U"}.get(rows.dtype.kind, rows.dtype)).tolist()
 
 
 def _write_rows(text: IO[str], x: DNDarray, delimiter: str, header: Sequence[str] | None) -> None:
@@ -30,7 +36,7 @@ def _write_rows(text: IO[str], x: DNDarray, delimiter: str, header: Sequence[str
     step = max(1, tile_bytes() // _BYTES_PER_NUMBER // columns)
     for start in range(0, x.lshape[0], step):
         rows = download(read_piece(x)[start : start + step], "file").reshape(-1, columns)
-        writer.writerows((rows.astype(np.uint8) if x.dtype == bool else rows).tolist())
+        writer.writerows(_spelt(rows))
 
 
 def save(
@@ -49,13 +55,10 @@ def save(
 
 def write_in_rank_order(path: Path, comm: Communicator, write: Callable[[IO[str]], None]) -> None:
     """Replace a file by the texts that the ranks write, one after the other."""
-    with replacing(path, comm) as draft, open_shared(draft, comm) as target:
+    with (
+        replacing(path, comm) as draft,
+        opened_by_all(comm, scratch_beside(draft, "utf-8")) as text,
+    ):
         with comm.together():
-            scratch = tempfile.TemporaryFile("w+", encoding="utf-8", newline="", dir=draft.parent)  # noqa: SIM115
-        with opened_by_all(comm, scratch) as text:
-            with comm.together():
-                write(text)
-                text.flush()
-            lengths = comm.allgather(text.tell())
-            with comm.together():
-                copy_bytes(text.fileno(), 0, target, sum(lengths[: comm.rank]), lengths[comm.rank])
+            write(text)
+        join_in_rank_order(draft, 0, text, comm)

@@ -4,16 +4,20 @@ import inspect
 import os
 from collections.abc import Callable
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..distarray.array import DNDarray
+from ..distarray.home import Home
 from ..distarray.operation import operation
 from ..distarray.placing import DEFAULT, Split, checked_comm, new_home
+from ..layout.layout import Shape
 from ..patterns.operands import as_array
-from . import csv_reading, csv_writing, hdf5, netcdf, npy, zarr_store
+from . import csv_reading, csv_writing, hdf5, netcdf, netcdf_reading, npy, zarr_reading, zarr_store
 from .guarding import naming, opened_by_all
-from .reading import read_stored
+from .npz_reading import Archive
+from .reading import asked_dtype, read_stored
 
 
 class _Format(NamedTuple):
@@ -23,12 +27,18 @@ class _Format(NamedTuple):
     save: Callable[..., None]
 
 
+def _save_archive(path: Path, x: DNDarray, *, name: str | None = None) -> None:
+    raise ValueError("a .npz file is written all at once: savez(path, u=u, v=v)")
+
+
+_ARCHIVE = _Format(Archive, _save_archive)
 _TEXT = _Format(csv_reading.load, csv_writing.save)
 _FORMATS = {
     ".npy": _Format(npy.open_array, npy.save),
+    ".npz": _ARCHIVE,
     **dict.fromkeys((".h5", ".hdf5"), _Format(hdf5.open_array, hdf5.save)),
-    **dict.fromkeys((".nc", ".nc4"), _Format(netcdf.open_array, netcdf.save)),
-    ".zarr": _Format(zarr_store.open_array, zarr_store.save),
+    **dict.fromkeys((".nc", ".nc4"), _Format(netcdf_reading.open_array, netcdf.save)),
+    ".zarr": _Format(zarr_reading.open_array, zarr_store.save),
     **dict.fromkeys((".csv", ".tsv"), _TEXT),
 }
 
@@ -56,6 +66,12 @@ def _options(function: Callable[..., Any], path: Path, name: Any, given: dict) -
     return given
 
 
+def _place_member(shape: Shape, split: Split, device: Any, comm: Any) -> Home:
+    """Place one of an archive's arrays, whole if it lacks the axis that the others are split on."""
+    lacks_axis = isinstance(split, Integral) and not -len(shape) <= int(split) < len(shape)
+    return new_home(shape, None if lacks_axis else split, device, comm)
+
+
 @operation
 def load(
     path: str | os.PathLike[str],
@@ -67,34 +83,42 @@ def load(
     device: Any = None,
     comm: Any = None,
     **options: Any,
-) -> DNDarray:
-    """Read an array from a .npy, HDF5, netCDF, Zarr or CSV file, cut evenly along ``split``.
+) -> Any:
+    """Read an array from a .npy, .npz, HDF5, netCDF, Zarr or CSV file, cut evenly along ``split``.
 
     Collective. Each rank reads its share, and an error on any rank is raised on all.
 
     Parameters
     ----------
     path
-        The suffix gives the format: .npy, .h5, .hdf5, .nc, .nc4, .zarr, .csv or .tsv.
+        The suffix gives the format: .npy, .npz, .h5, .hdf5, .nc, .nc4, .zarr, .csv or .tsv.
     name
         The dataset, variable or array, such as "run/u". Optional if the file holds only one.
+        Without it, a .npz file gives a mapping that loads each array when it is looked up.
     part
         Integers and slices, as in ``np.s_[100:200, 0]``. The rest is not read, except from CSV.
     dtype
         Values are cast to it, as by ``astype``. The default is the file's, and float64 for CSV.
     options
         For CSV: ``delimiter``, ``header``, ``skiprows``, ``comments``, ``usecols``, ``decimal``,
-        ``fill_value``, ``empty_rows``, ``ndmin`` and ``encoding``.
+        ``fill_value``, ``empty_rows``, ``ndmin`` and ``encoding``. For netCDF: ``fill_value``.
+        For Zarr: ``decode`` and ``fill_value``.
     """
     path, comm = Path(os.fsdecode(path)), checked_comm(comm)
-    kind = _format_of(path)
+    kind, dtype = _format_of(path), asked_dtype(dtype)
     place = partial(new_home, split=split, device=device, comm=comm)
     with naming(path):
+        if kind is _ARCHIVE:
+            _options(Archive, path, None, options)
+            if name is None:
+                return Archive(path, comm, partial(_place_member, **place.keywords), part, dtype)
+            with Archive(path, comm, place, part, dtype) as archive:
+                return archive[name]
         options = _options(kind.read, path, name, options)
         if kind is _TEXT:
             return kind.read(path, comm, place, part, dtype, **options)
-        with opened_by_all(comm, kind.read(path, **options)) as stored:
-            return read_stored(stored, place, part, dtype)
+        with opened_by_all(comm, kind.read(path, dtype, **options)) as stored:
+            return read_stored(stored, comm, place, part, dtype)
 
 
 @operation

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -9,10 +10,22 @@ from types import ModuleType
 from typing import TypeVar, cast
 
 from communication import Communicator
+from communication.calls import user_line
 
 T = TypeVar("T")
 
 DRAFT_SUFFIX = ".partial"
+_WARNED: dict = {}
+
+
+class FileWarning(UserWarning):
+    """What was loaded or saved may not mean what it seems to."""
+
+
+def warn(message: str) -> None:
+    """Give a :class:`FileWarning` at the user's line."""
+    file, _, line = user_line().rpartition(":")
+    warnings.warn_explicit(message, FileWarning, file, int(line or 0), registry=_WARNED)
 
 
 def library(name: str, extra: str) -> ModuleType:
@@ -68,23 +81,16 @@ def opened_by_all(comm: Communicator, resource: AbstractContextManager[T]) -> It
             stack.close()
 
 
-@contextmanager
-def _open_to_write(path: Path, sync: bool) -> Iterator[int]:
-    try:
-        descriptor = os.open(path, os.O_RDWR)
-    except FileNotFoundError:
-        raise FileNotFoundError(
-            f"the file that rank 0 made in {path.parent} is not visible here. "
-            "Save to a file system that all ranks share"
-        ) from None
-    try:
-        yield descriptor
-        if sync:
-            os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def made_for_all(comm: Communicator, folder: Path, make: Callable[[], Path]) -> Path:
+    """Return what rank 0 makes in ``folder``. Call :func:`check_visible` before writing to it."""
+    return folder / on_first_rank(comm, make).name
 
 
-def open_shared(path: Path, comm: Communicator, sync: bool = False) -> AbstractContextManager[int]:
-    """Give each rank a descriptor for writing to a file that exists."""
-    return opened_by_all(comm, _open_to_write(path, sync))
+def check_visible(made: Path, comm: Communicator) -> None:
+    """Raise unless every rank sees what rank 0 has just made."""
+    with comm.together():
+        if not made.exists():
+            raise FileNotFoundError(
+                f"what rank 0 made in {made.parent} is not visible to rank {comm.rank}. "
+                "Save to a file system that all ranks share"
+            )

@@ -1,7 +1,7 @@
 """HDF5 files, with a serial h5py: rank 0 makes room for a dataset, and all ranks write into it."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -11,11 +11,13 @@ import numpy as np
 
 from ..distarray.array import DNDarray
 from .containers import checked_chunks, checked_name, no_such_array, only_name, write_errors
-from .dense import copy_bytes, write_dense
+from .dense import write_dense
+from .disks import identity
 from .guarding import library, on_first_rank
-from .reading import Stored, slices_of
 from .replacing import replacing
-from .tiles import page_shape, write_in_turns
+from .shared_writing import blocks_of, write_exactly
+from .stored import Stored, slices_of
+from .tiles import Access, page_shape, write_in_turns
 
 _h5py = partial(library, "h5py", "hdf5")
 
@@ -28,14 +30,33 @@ def _names(file: Any) -> list[str]:
 
 def _read(dataset: Any, ranges: Sequence[range], out: np.ndarray) -> None:
     # HDF5 clamps values that it converts, where NumPy wraps.
-    if out.ndim and out.flags.c_contiguous and out.dtype == dataset.dtype:
+    if (
+        out.ndim
+        and out.flags.c_contiguous
+        and out.dtype == dataset.dtype
+        and out.dtype.kind not in "mM"
+    ):
         dataset.read_direct(out, slices_of(ranges))
     else:
         out[...] = dataset[slices_of(ranges)]
 
 
+def _identity(dataset: Any) -> Hashable:
+    """Identify the files that hold a dataset's values, which need not be the one that names it."""
+    home = Path(dataset.file.filename)
+    sources = {each.file_name for each in dataset.virtual_sources()} if dataset.is_virtual else ()
+    others = {folder / name for name in sources for folder in (home.parent, Path()) if name != "."}
+    others |= {Path(name) for name, _, _ in dataset.external or ()}
+    return identity(home), frozenset(identity(file) for file in others if file.exists())
+
+
+def _type_of(x: DNDarray) -> np.dtype:
+    """Return the dtype as h5py takes it. HDF5 has no times, so h5py tags them as NumPy's."""
+    return _h5py().opaque_dtype(x.dtype) if x.dtype.kind in "mM" else x.dtype
+
+
 @contextmanager
-def open_array(path: Path, *, name: str | None = None) -> Iterator[Stored]:
+def open_array(path: Path, dtype: np.dtype | None, *, name: str | None = None) -> Iterator[Stored]:
     """Open a dataset. Local."""
     h5py = _h5py()
     path.open("rb").close()  # the system's errors are plainer than the library's
@@ -45,7 +66,9 @@ def open_array(path: Path, *, name: str | None = None) -> Iterator[Stored]:
         if not isinstance(dataset, h5py.Dataset) or dataset.shape is None:
             raise no_such_array(path, name, _names(file))
         unit = dataset.chunks or page_shape(dataset.shape, dataset.dtype.itemsize)
-        yield Stored(dataset.shape, dataset.dtype, unit, partial(_read, dataset))
+        yield Stored(
+            dataset.shape, dataset.dtype, unit, partial(_read, dataset), _identity(dataset)
+        )
 
 
 def _check_links(file: Any, path: Path, name: str) -> None:
@@ -74,7 +97,8 @@ def _copy_others(path: Path, draft: Path, name: str) -> None:
             size = os.fstat(source.fileno()).st_size
             target.truncate(size)
             for first, last in ((0, start), (stop, size)):
-                copy_bytes(source.fileno(), first, target.fileno(), first, last - first)
+                for block, place in blocks_of(source.fileno(), first, last):
+                    write_exactly(target.fileno(), block, place)
 
 
 def _remove(file: Any, name: str) -> None:
@@ -101,17 +125,18 @@ def _create(path: Path, draft: Path, name: str, x: DNDarray, storage: dict) -> i
             early = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
             early.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
             storage = {"dcpl": early, "fill_time": "never"}
-        dataset = file.create_dataset(name, x.shape, x.dtype, **storage)
+        dataset = file.create_dataset(name, x.shape, _type_of(x), **storage)
         if not x.ndim:  # h5py ignores the request for early room
-            dataset[()] = np.zeros((), x.dtype)
+            dataset[()] = np.zeros((), dataset.dtype)
         return dataset.id.get_offset()
 
 
 @contextmanager
-def _open_to_write(draft: Path, name: str) -> Iterator[Any]:
+def _open_to_write(draft: Path, name: str) -> Iterator[Access]:
     # HDF5 crashes later if the disk fills up while it closes a dataset with cached chunks.
     with write_errors(), _h5py().File(draft, "r+", rdcc_nbytes=0) as file:
-        yield file[name]
+        dataset = file[name]
+        yield lambda box, tile: dataset.__setitem__(box, tile.view(dataset.dtype))
 
 
 def save(

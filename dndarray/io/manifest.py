@@ -1,4 +1,4 @@
-"""A checkpoint's directory: the manifest, the checksums, and the step that makes it current."""
+"""A checkpoint's directory: the manifest, and the step that makes it current."""
 
 import errno
 import json
@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from communication import Communicator
+from communication.calls import short_digest
 
-from .dense import read_exactly
+from .checksums import damaged
+from .copies import different_files
 from .guarding import system_error
 
 VERSION = 1
@@ -21,40 +23,36 @@ _GENERATION = re.compile(r"dndarray-[0-9a-f]{16}")
 _ARRAY_FILE = re.compile(r"\d+\.npy")
 
 
-def damaged(path: Path, cause: str) -> ValueError:
-    """Return the error for a file that is not as it was written."""
-    return ValueError(f"the checkpoint file {path} is damaged: {cause}")
-
-
-def block_checksums(path: Path, size: int, block: int, comm: Communicator) -> list[int]:
-    """Return the CRC-32 of each block of a file. Collective; each rank reads a share."""
-    starts = range(0, size, block)
-    share = starts[
-        len(starts) * comm.rank // comm.size : len(starts) * (comm.rank + 1) // comm.size
-    ]
-    checksums = []
-    with comm.together():
-        if not path.is_file():
-            # Not FileNotFoundError, which callers take to mean that they start afresh.
-            raise damaged(path, "it is missing")
-        with open(path, "rb") as file:
-            if (found := os.fstat(file.fileno()).st_size) != size:
-                raise damaged(path, f"it has {found} bytes instead of {size}")
-            buffer = memoryview(bytearray(min(block, size)))
-            for start in share:
-                read_exactly(file.fileno(), buffer[: size - start], start)
-                checksums.append(zlib.crc32(buffer[: size - start]))
-    return [checksum for each in comm.allgather(checksums) for checksum in each]
-
-
 def _sealed(content: dict[str, Any]) -> bytes:
     checksum = zlib.crc32(json.dumps(content).encode())
     return json.dumps({"version": VERSION, "crc32": checksum, "content": content}).encode() + b"\n"
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
+def _generations(folder: Path) -> list[Path]:
+    found = [each for each in folder.iterdir() if _GENERATION.fullmatch(each.name)]
+    return [each for each in found if not each.is_symlink()]
+
+
+def _is_unfinished(generation: Path) -> bool:
+    """Return whether a generation still holds its manifest, which only its commit takes away."""
+    return (generation / MANIFEST).exists()
+
+
+def _read(folder: Path) -> dict[str, Any] | None:
     """Return the content of the manifest, after checking its version and every byte of it."""
     path = folder / MANIFEST
+    try:
+        generations = _generations(folder)  # listing also makes NFS forget that a name was absent
+    except FileNotFoundError:
+        return None
+    if not path.exists():
+        if finished := [each.name for each in generations if not _is_unfinished(each)]:
+            raise damaged(
+                path,
+                f"it is missing, though {finished[0]} beside it holds a checkpoint's arrays. "
+                "Restore it, or move the directory away to start afresh",
+            )
+        return None
     raw = path.read_bytes()
     try:
         document = json.loads(raw)
@@ -72,6 +70,22 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     if not _GENERATION.fullmatch(document["content"]["folder"]):
         raise damaged(path, "it refers to files elsewhere")
     return document["content"]
+
+
+def read_manifest(folder: Path, comm: Communicator) -> dict[str, Any]:
+    """Return this rank's manifest, if those of all ranks describe the same state."""
+    with comm.together():
+        content = _read(folder)
+    # Equal states that were saved apart differ in the name of their subdirectory.
+    digest = content and short_digest(json.dumps(content | {"folder": None}).encode())
+    digests = comm.allgather(digest)
+    for rank, theirs in enumerate(digests):
+        if theirs != digests[0]:
+            how = "the states differ" if theirs and digests[0] else "only one has a checkpoint"
+            raise different_files(rank, how)
+    if content is None:
+        raise system_error(errno.ENOENT, folder / MANIFEST)
+    return content
 
 
 def _sync_directory(folder: Path) -> None:
@@ -95,24 +109,28 @@ def begin_generation(folder: Path) -> Path:
         _sync_directory(missing.parent)
     # What killed saves have left could fill the disk before a save gets as far as its commit.
     with suppress(OSError, ValueError):
-        _discard_others(folder, read_manifest(folder)["folder"])
-    generation = folder / f"dndarray-{secrets.token_hex(8)}"
-    generation.mkdir()
-    return generation
+        content = _read(folder)
+        _discard_others(folder, content and content["folder"])
+    # It gets its name only once it is marked as unfinished.
+    unnamed = folder / ".dndarray-new"
+    unnamed.mkdir(exist_ok=True)
+    (unnamed / MANIFEST).touch()
+    return unnamed.rename(folder / f"dndarray-{secrets.token_hex(8)}")
 
 
 def discard(generation: Path) -> None:
     """Delete the files of a checkpoint, and their directory if nothing else is in it."""
     with suppress(OSError):
         for file in generation.iterdir():
-            if file.name == MANIFEST or _ARRAY_FILE.fullmatch(file.name):
+            if _ARRAY_FILE.fullmatch(file.name):
                 file.unlink(missing_ok=True)
+        (generation / MANIFEST).unlink(missing_ok=True)
         generation.rmdir()
 
 
-def _discard_others(folder: Path, current: str) -> None:
-    for other in folder.iterdir():
-        if other.name != current and _GENERATION.fullmatch(other.name) and not other.is_symlink():
+def _discard_others(folder: Path, current: object) -> None:
+    for other in _generations(folder):
+        if other.name != current:
             discard(other)
 
 

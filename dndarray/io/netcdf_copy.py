@@ -1,9 +1,18 @@
 """Copy a netCDF file without one variable, since the format cannot delete any."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from .guarding import library
 from .tiles import tile_bytes, tile_shape, tiles_of, whole
+
+# How netCDF-4 lies in HDF5: a dimension is a scale, with a number by which variables refer to it.
+_REFERENCES = ("DIMENSION_LIST", "REFERENCE_LIST")
+_NUMBER, _NUMBERS = "_Netcdf4Dimid", "_Netcdf4Coordinates"
+_BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable.{:10d}"
 
 
 def variables_of(group: Any) -> Iterator[tuple[str, Any]]:
@@ -14,74 +23,114 @@ def variables_of(group: Any) -> Iterator[tuple[str, Any]]:
         yield from variables_of(child)
 
 
-def _storage_of(variable: Any) -> dict[str, Any]:
-    if (filters := variable.filters()) is None:  # a classic file
-        return {}
-    chunks = variable.chunking()
-    storage = {key: filters[key] for key in ("complevel", "shuffle", "fletcher32")}
-    storage |= {"contiguous": True} if chunks == "contiguous" else {"chunksizes": chunks}
-    codecs = [name for name in ("zlib", "zstd", "bzip2") if filters.get(name)]
-    if blosc := filters.get("blosc"):
-        codecs, storage["blosc_shuffle"] = [blosc["compressor"]], blosc["shuffle"]
-    if szip := filters.get("szip"):
-        codecs = ["szip"]
-        storage |= {f"szip_{key}": value for key, value in szip.items()} | {"complevel": 4}
-    return storage | {"compression": next(iter(codecs), None), "endian": variable.endian()}
+def dataset_of(file: Any, name: str) -> Any:
+    """Return a variable from its file as h5py has opened it."""
+    folder, _, leaf = name.rpartition("/")
+    # netCDF renames a variable that is named like a dimension but is not its coordinate.
+    return file.get(f"{folder}/_nc4_non_coord_{leaf}", file.get(name))
 
 
-def _copy_types(source: Any, target: Any) -> dict[str, Any]:
-    types = {}
-    for name, kind in source.cmptypes.items():
-        types[name] = target.createCompoundType(kind.dtype, name)
-    for name, kind in source.vltypes.items():
-        types[name] = target.createVLType(kind.dtype, name)
-    for name, kind in source.enumtypes.items():
-        types[name] = target.createEnumType(kind.dtype, name, kind.enum_dict)
-    return types
+def _dimensions_of(variable: Any) -> set[str]:
+    return {f"{each.group().path.rstrip('/')}/{each.name}" for each in variable.get_dims()}
 
 
-def _copy_variable(variable: Any, target: Any, types: dict[str, Any]) -> None:
-    attributes = dict(variable.__dict__)
-    is_plain = variable.dtype is str or variable.datatype is variable.dtype
-    copy = target.createVariable(
-        variable.name,
-        variable.dtype if is_plain else types[variable.datatype.name],
-        variable.dimensions,
-        fill_value=attributes.pop("_FillValue", None),
-        **_storage_of(variable),
+def _classic_attributes(owner: Any) -> dict[str, Any]:
+    # Latin-1 maps each byte to a character and back, whatever the text's real encoding.
+    values = {key: owner.getncattr(key, "latin-1") for key in owner.ncattrs()}
+    return {key: v.encode("latin-1") if isinstance(v, str) else v for key, v in values.items()}
+
+
+def _copy_classic(source: Any, draft: Path, name: str, unused: set[str]) -> None:
+    with type(source)(draft, "w", format=source.data_model) as target:
+        target.setncatts(_classic_attributes(source))
+        for label, dimension in source.dimensions.items():
+            if f"/{label}" not in unused:
+                target.createDimension(label, None if dimension.isunlimited() else len(dimension))
+        kept = [variable for label, variable in source.variables.items() if label != name]
+        for old in kept:
+            attributes = _classic_attributes(old)
+            fill = attributes.pop("_FillValue", None)
+            new = target.createVariable(old.name, old.dtype, old.dimensions, fill_value=fill)
+            new.setncatts(attributes)
+        for file in (source, target):
+            file.set_auto_maskandscale(False)
+            file.set_auto_chartostring(False)
+        for old in kept:
+            for box, _ in tiles_of(whole(old.shape), tile_shape(old.shape, tile_bytes() // 8)):
+                target[old.name][box or ...] = old[box or ...]
+
+
+def _copy_attributes(old: Any, new: Any) -> None:
+    """Copy attributes in their stored types, but for references, which hold only in their file."""
+    for name in (name for name in old.attrs if name not in _REFERENCES):
+        source = old.attrs.get_id(name)
+        kind, space = source.get_type().copy(), source.get_space()
+        target = library("h5py", "netcdf").h5a.create(new.id, name.encode(), kind, space)
+        if source.shape is not None:
+            data = np.zeros(source.shape, source.dtype)
+            in_memory = None if data.dtype.hasobject else kind
+            source.read(data, in_memory)
+            target.write(data, in_memory)
+
+
+def _copy_item(item: Any, group: Any, label: str) -> None:
+    """Copy a type, or a dataset's bytes as they are."""
+    h5py = library("h5py", "netcdf")
+    if not (isinstance(item, h5py.Dataset) and item.dtype.hasobject):
+        return item.parent.copy(item, group, label, without_attrs=True)
+    # HDF5's own copy of strings leaves a fill value that points into the old file.
+    kind, space, settings = (
+        item.id.get_type().copy(),
+        item.id.get_space(),
+        item.id.get_create_plist(),
     )
-    copy.setncatts(attributes)
-    for each in (variable, copy):
-        each.set_auto_maskandscale(False)
-        each.set_auto_chartostring(False)
-    chunks = variable.chunking()
-    unit = tuple(chunks) if isinstance(chunks, list) else None
-    for box, _ in tiles_of(
-        whole(variable.shape), tile_shape(variable.shape, tile_bytes() // 8, unit)
-    ):
-        copy[box or ...] = variable[box or ...]
+    copy = h5py.Dataset(h5py.h5d.create(group.id, label.encode(), kind, space, settings))
+    for box, _ in tiles_of(whole(item.shape), tile_shape(item.shape, tile_bytes() // 256)):
+        copy.write_direct(np.ascontiguousarray(item[box or ...]), None, box or None)
 
 
-def _dimensions_of(variable: Any) -> set[tuple[str, str]]:
-    return {(dimension.group().path, dimension.name) for dimension in variable.get_dims()}
+def _copy_group(old: Any, new: Any, dropped: str, unused: set[str]) -> Iterator[tuple[Any, Any]]:
+    """Copy a group, and yield each dataset with its copy."""
+    h5py = library("h5py", "netcdf")
+    _copy_attributes(old, new)
+    for label, item in old.items():
+        if isinstance(item, h5py.Group):
+            yield from _copy_group(item, new.create_group(label, track_order=True), dropped, unused)
+        elif item.name != dropped and item.name not in unused:
+            _copy_item(item, new, label)
+            _copy_attributes(item, new[label])
+            if isinstance(item, h5py.Dataset):
+                yield item, new[label]
+        elif item.name not in unused and item.is_scale:  # a coordinate leaves its dimension
+            bare = new.create_dataset(
+                label, item.shape[:1], ">f4", maxshape=item.maxshape[:1], track_order=True
+            )
+            bare.make_scale(_BARE_DIMENSION.format(len(item)))
+            if _NUMBER in item.attrs:
+                bare.attrs[_NUMBER] = item.attrs[_NUMBER]
+            yield bare, bare
 
 
-def copy_without(source: Any, target: Any, name: str) -> None:
+def _copy_hdf5(path: Path, draft: Path, name: str, unused: set[str]) -> None:
+    h5py = library("h5py", "netcdf")
+    with h5py.File(path, "r") as source, h5py.File(draft, "w", track_order=True) as target:
+        gaps = sorted(
+            source[label].attrs.get(_NUMBER, np.inf) for label in unused if label in source
+        )
+        for old, new in list(_copy_group(source, target, dataset_of(source, name).name, unused)):
+            for axis, scales in enumerate(old.dims if _REFERENCES[0] in old.attrs else ()):
+                for scale in scales.values():
+                    new.dims[axis].attach_scale(target[scale.name])
+            for key in {_NUMBER, _NUMBERS}.intersection(new.attrs):
+                new.attrs.modify(key, new.attrs[key] - np.searchsorted(gaps, new.attrs[key]))
+
+
+def copy_without(source: Any, path: Path, draft: Path, name: str) -> None:
     """Copy an open file, but for the variable ``name`` and the dimensions that only it uses."""
     variables = dict(variables_of(source))
     dropped = variables.pop(name)
     unused = _dimensions_of(dropped).difference(*map(_dimensions_of, variables.values()))
-
-    def copy_group(old: Any, new: Any, types: dict[str, Any]) -> None:
-        new.setncatts(old.__dict__)
-        for label, dimension in old.dimensions.items():
-            if (old.path, label) not in unused:
-                new.createDimension(label, None if dimension.isunlimited() else len(dimension))
-        types = types | _copy_types(old, new)
-        for variable in old.variables.values():
-            if variable is not dropped:
-                _copy_variable(variable, new, types)
-        for label, child in old.groups.items():
-            copy_group(child, new.createGroup(label), types)
-
-    copy_group(source, target, {})
+    if source.data_model.startswith("NETCDF3"):
+        _copy_classic(source, draft, name, unused)
+    else:
+        _copy_hdf5(path, draft, name, unused)

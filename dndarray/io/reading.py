@@ -1,36 +1,32 @@
 """From an array in a file, or a part of it, to a distributed array."""
 
 import operator
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+
+from communication import Communicator
 
 from ..distarray.array import DNDarray
 from ..distarray.gates import read_piece
 from ..distarray.home import Home
 from ..distarray.pieces import allocate, borrowed, checked_dtype
 from ..layout.layout import Box, Shape
+from .copies import compare_copies, readers_of_copies
+from .guarding import warn
+from .stored import Stored, UnfitDtypeError
 from .tiles import read_array
 
 
-class Stored(NamedTuple):
-    """An array in an open file.
-
-    ``read`` fills an array with the elements at ascending ranges, and ``unit`` is the shape that
-    it reads at least, such as a chunk. If ``is_fortran``, both are in terms of the transpose.
-    """
-
-    shape: Shape
-    dtype: np.dtype
-    unit: Shape
-    read: Callable[[Sequence[range], np.ndarray], None]
-    is_fortran: bool = False
-
-
-def slices_of(ranges: Sequence[range]) -> Box:
-    """Return ascending ranges, none of them empty, as an index."""
-    return tuple(slice(chosen.start, chosen[-1] + 1, chosen.step) for chosen in ranges)
+def asked_dtype(dtype: Any) -> np.dtype | None:
+    """Return the dtype that the user wants of a file, or None."""
+    if isinstance(dtype, str | np.dtype) and not np.dtype(dtype).isnative:
+        raise TypeError(
+            f"arrays have this machine's byte order, so dtype={np.dtype(dtype).str!r} cannot be "
+            f"honoured; pass {np.dtype(dtype).name!r}. A file's own byte order needs no argument"
+        )
+    return None if dtype is None else checked_dtype(dtype)
 
 
 def selection(part: Any, shape: Shape) -> list[range | int]:
@@ -51,12 +47,16 @@ def selection(part: Any, shape: Shape) -> list[range | int]:
     return [range(n)[item] for n, item in zip(shape, items, strict=True)]
 
 
+def _ranges(picked: list[range | int]) -> list[range]:
+    return [item if isinstance(item, range) else range(item, item + 1) for item in picked]
+
+
 def _fill(x: DNDarray, stored: Stored, picked: list[range | int]) -> None:
     # The view has the file's axes in the file's order, also those that an integer removes.
     kept = iter(range(x.ndim))
     axes = [next(kept) if isinstance(item, range) else None for item in picked]
     piece = read_piece(x)[(*(None if axis is None else slice(None) for axis in axes), ...)]
-    ranges = [item if isinstance(item, range) else range(item, item + 1) for item in picked]
+    ranges = _ranges(picked)
     if stored.is_fortran:
         piece = piece.transpose(tuple(range(len(axes)))[::-1])
         axes, ranges = axes[::-1], ranges[::-1]
@@ -72,17 +72,37 @@ def _fill(x: DNDarray, stored: Stored, picked: list[range | int]) -> None:
 
 
 def read_stored(
-    stored: Stored, place: Callable[[Shape], Home], part: Any = None, dtype: Any = None
+    stored: Stored,
+    comm: Communicator,
+    place: Callable[[Shape], Home],
+    part: Any = None,
+    dtype: np.dtype | None = None,
 ) -> DNDarray:
     """Return ``stored[part]`` in the home that ``place`` gives for its shape. Collective."""
+    readers = readers_of_copies(stored, comm)
     picked = selection(part, stored.shape)
     home = place(tuple(len(item) for item in picked if isinstance(item, range)))
-    # A cast is the way to load numbers that arrays cannot hold, such as long doubles.
-    is_cast = dtype is not None and stored.dtype.kind in "biufc"
     ndim = home.layout.ndim
-    dtype = np.dtype(checked_dtype(dtype if is_cast else stored.dtype).name)  # without metadata
     order = tuple(range(ndim))[::-1] if stored.is_fortran and ndim > 1 else None
-    with home.comm.together(stored.shape, stored.dtype.str):
-        x = allocate(home.layout, dtype, home, order)
-    _fill(x, stored, picked)
-    return x
+    ascending = [r[:: 1 if r.step > 0 else -1] for r in _ranges(picked)]
+
+    def read_as(dtype: np.dtype) -> DNDarray:
+        compare_copies(stored, ascending[:: -1 if stored.is_fortran else 1], dtype, readers, comm)
+        with comm.together():
+            x = allocate(home.layout, dtype, home, order)
+        _fill(x, stored, picked)
+        return x
+
+    # A cast is the way to load numbers that arrays cannot hold, such as long doubles.
+    if dtype is None or stored.dtype.kind not in "biufcmM":
+        dtype = checked_dtype(stored.dtype.newbyteorder("="))
+    elif dtype.kind in "mM":  # it may leave the unit to the file
+        dtype = np.empty(0, stored.dtype).astype(dtype).dtype
+    if stored.notice:
+        warn(stored.notice)
+    try:
+        return read_as(np.dtype(dtype.name))  # without metadata
+    except UnfitDtypeError:
+        if stored.fallback is None:
+            raise
+    return read_as(np.dtype(stored.fallback))

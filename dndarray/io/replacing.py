@@ -5,14 +5,16 @@ import errno
 import os
 import secrets
 import shutil
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from communication import Communicator
 
-from .guarding import DRAFT_SUFFIX, on_first_rank, system_error
+from .guarding import DRAFT_SUFFIX, check_visible, made_for_all, system_error
 
 _SLOW_TO_FREE = 2**26  # bytes
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
@@ -69,8 +71,9 @@ def _publish(draft: Path, path: Path) -> None:
 def replacing(path: Path, comm: Communicator) -> Iterator[Path]:
     """Give all ranks an empty file, which takes the place of ``path`` if none of them fails."""
     path = Path(os.path.realpath(path))
-    draft = on_first_rank(comm, lambda: _begin(path))
+    draft = made_for_all(comm, path.parent, lambda: _begin(path))
     try:
+        check_visible(draft, comm)
         yield draft
         with comm.together():
             if comm.rank == 0:
@@ -79,6 +82,14 @@ def replacing(path: Path, comm: Communicator) -> Iterator[Path]:
         with suppress(OSError):
             draft.unlink()
         raise
+
+
+@contextmanager
+def scratch_beside(draft: Path, encoding: str | None = None) -> Iterator[IO]:
+    """Give this rank a nameless file on the draft's disk, for text if it has an ``encoding``."""
+    mode, newline = ("w+", "") if encoding else ("w+b", None)
+    with tempfile.TemporaryFile(mode, -1, encoding, newline, dir=draft.parent) as scratch:
+        yield scratch
 
 
 def _exchange(one: Path, other: Path) -> bool:

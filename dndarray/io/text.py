@@ -7,6 +7,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from ..backend import download
 from ..distarray.array import DNDarray
 from ..distarray.gates import read_piece
 from ..distarray.operation import operation
@@ -15,6 +16,7 @@ from ..movement.remap import in_rank_order
 from ..patterns.operands import as_array
 from . import csv_reading, csv_writing
 from .guarding import naming
+from .reading import asked_dtype
 
 
 @operation
@@ -39,7 +41,7 @@ def loadtxt(
     """
     if ndmin not in (0, 1, 2):
         raise ValueError(f"Illegal value of ndmin keyword: {ndmin}")
-    path, comm = Path(fname), checked_comm(comm)
+    path, comm, dtype = Path(fname), checked_comm(comm), asked_dtype(dtype)
     place = partial(new_home, split=split, device=device, comm=comm)
     dialect: dict[str, Any] = {"delimiter": delimiter or " ", "encoding": encoding or "utf-8-sig"}
     dialect.update(comments=comments, skiprows=skiprows, usecols=usecols)
@@ -71,7 +73,8 @@ def savetxt(
     above, below = header * (comm.rank == 0), footer * (comm.rank == comm.size - 1)
 
     def write(text: IO[str]) -> None:
-        np.savetxt(text, read_piece(rows), fmt, delimiter, newline, above, below, comments)
+        table = download(read_piece(rows), "file")
+        np.savetxt(text, table, fmt, delimiter, newline, above, below, comments)
 
     with naming(path):
         csv_writing.write_in_rank_order(path, comm, write)

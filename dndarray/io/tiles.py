@@ -3,23 +3,25 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from itertools import pairwise, product
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
-from communication.buffers import empty_beside
 from communication.settings import settings
 
 from ..backend import download
+from ..backend.files import fill_from_host
 from ..distarray.array import DNDarray
-from ..distarray.gates import home_of, read_piece
+from ..distarray.gates import backend_of, home_of, read_piece, writing
 from ..layout.layout import Box, Layout, Shape
 from ..layout.plan import as_box
 from ..movement.remap import exchange_boxes, fetch
 
 # Reads a box of the global array into host memory, or writes it from there.
 Access = Callable[[Box, np.ndarray], None]
+Items = TypeVar("Items", list, range)
 
 
 def tile_bytes() -> int:
@@ -54,6 +56,11 @@ def tiles_of(box: Box, tile: Shape) -> Iterator[tuple[Box, Box]]:
         yield tuple(slice(a, b) for a, b in cell), tuple(within)
 
 
+def share_of(items: Items, number: int, count: int) -> Items:
+    """Return one of ``count`` even stretches."""
+    return items[len(items) * number // count : len(items) * (number + 1) // count]
+
+
 def whole(shape: Sequence[int]) -> Box:
     """Return the box of all elements."""
     return tuple(slice(0, n) for n in shape)
@@ -86,7 +93,10 @@ def _own_tiles(x: DNDarray, unit: Shape) -> Iterator[tuple[Box, Box]]:
 
 
 def _rounds(x: DNDarray, unit: Shape) -> Iterator[np.ndarray]:
-    """Yield tables of bounds that give each rank one tile of whole units, until none is left."""
+    """Yield tables of bounds that give each rank one tile of whole units, until none is left.
+
+    A rank's tiles follow each other in C order, and come after those of the rank before.
+    """
     ranks = x.comm.size
     tile = tile_shape(x.shape, min(tile_bytes() // x.itemsize, -(-x.size // ranks)), unit)
     counts = [-(-n // side) for n, side in zip(x.shape, tile, strict=True)]
@@ -105,50 +115,46 @@ def write_own(x: DNDarray, unit: Shape, write: Access) -> None:
             write(box, download(read_piece(x)[(*within, ...)], "file"))
 
 
-def write_array(x: DNDarray, unit: Shape, write: Access, regroup: bool) -> None:
-    """Write all of ``x``. With ``regroup``, ranks first trade tiles so as to write whole units."""
-    if not (regroup and x.size):
-        with x.comm.together():
-            write_own(x, unit, write)
-        return
-    for bounds in _rounds(x, unit):
+def traded_tiles(x: DNDarray, unit: Shape, write: Access) -> None:
+    """Write all of ``x``, after ranks have traded tiles so that each has whole units."""
+    for bounds in _rounds(x, unit) if x.size else ():
         tile = fetch(x, bounds)
         with x.comm.together():
             if 0 not in tile.shape:
                 write(as_box(bounds[x.comm.rank]), download(tile, "file"))
 
 
+def write_array(x: DNDarray, unit: Shape, write: Access, regroup: bool) -> None:
+    """Write all of ``x``: in traded tiles with ``regroup``, and otherwise each piece as it is."""
+    if regroup:
+        return traded_tiles(x, unit, write)
+    with x.comm.together():
+        write_own(x, unit, write)
+
+
 def write_in_turns(
-    x: DNDarray, opened: Callable[[], AbstractContextManager[Any]], unit: Shape
+    x: DNDarray, opened: Callable[[], AbstractContextManager[Access]], unit: Shape
 ) -> None:
-    """Let one rank after another assign its piece to what ``opened`` gives: a serial library."""
+    """Let one rank after another write its piece with what ``opened`` gives: a serial library."""
     for rank in np.unique(x.layout.holders[..., 0]):
         with x.comm.together():
             if rank == x.comm.rank:
-                with opened() as target:
-                    write_own(x, unit, target.__setitem__)
-
-
-def _read_into(target: np.ndarray, box: Box, read: Access, x: DNDarray) -> None:
-    if home_of(x).on_torch:
-        host = np.empty(target.shape, x.dtype)
-        read(box, host)
-        target[...] = host
-    else:
-        read(box, target)
+                with opened() as write:
+                    write_own(x, unit, write)
 
 
 def read_array(x: DNDarray, unit: Shape, read: Access) -> None:
     """Fill ``x``. Ranks that would all read the same units share them out, and trade tiles."""
-    if not (x.size and slivers_units(x.layout, unit)):
-        with x.comm.together():
-            for box, within in _own_tiles(x, unit):
-                _read_into(read_piece(x)[(*within, ...)], box, read, x)
-        return
-    for bounds in _rounds(x, unit):
-        box = as_box(bounds[x.comm.rank])
-        with x.comm.together():
-            tile = empty_beside(read_piece(x), tuple(side.stop - side.start for side in box))
-            if 0 not in tile.shape:
-                _read_into(tile, box, read, x)
-        exchange_boxes(x, [(bounds, tile, x.layout.bounds, read_piece(x), None)])
+    with writing(x) as piece:
+        if not (x.size and slivers_units(x.layout, unit)):
+            with x.comm.together():
+                for box, within in _own_tiles(x, unit):
+                    fill_from_host(piece[(*within, ...)], partial(read, box))
+            return
+        for bounds in _rounds(x, unit):
+            box = as_box(bounds[x.comm.rank])
+            with x.comm.together():
+                tile = backend_of(x).empty(tuple(side.stop - side.start for side in box), x.dtype)
+                if tile.size:
+                    fill_from_host(tile, partial(read, box))
+            exchange_boxes(x, [(bounds, tile, x.layout.bounds, piece, None)])

@@ -1,86 +1,22 @@
-"""Zarr directories. Ranks that wrote to one chunk would lose data, so each writes whole chunks."""
+"""Write Zarr. Ranks that wrote to one chunk would lose data, so each writes whole chunks."""
 
-import errno
-import json
 import os
 import shutil
+import threading
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..distarray.array import DNDarray
-from .containers import (
-    checked_chunks,
-    checked_dims,
-    checked_name,
-    default_dims,
-    no_such_array,
-    only_name,
-)
-from .guarding import library, on_first_rank, system_error
-from .reading import Stored, slices_of
+from .containers import checked_chunks, checked_dims, checked_name, default_dims
+from .conventions import SCALINGS
+from .guarding import check_visible, made_for_all, on_first_rank, warn
 from .replacing import draft_beside, replace_folder, surviving
 from .tiles import shares_units, write_array
+from .zarr_reading import DIMS_IN_VERSION_2, kind_of, metadata_of, refuse_pickles, zarr_library
 
-_zarr = partial(library, "zarr", "zarr")
-_DIMS_IN_VERSION_2 = "_ARRAY_DIMENSIONS"  # xarray's convention
-
-
-def _metadata(folder: Path) -> dict[str, Any]:
-    """Return what a directory says of itself; nothing if it is not a Zarr array or group."""
-    for file, kind in (("zarr.json", None), (".zarray", "array"), (".zgroup", "group")):
-        if (folder / file).is_file():
-            return {"node_type": kind} | json.loads((folder / file).read_bytes())
-    return {}
-
-
-def _kind(folder: Path) -> str | None:
-    return _metadata(folder).get("node_type")
-
-
-def _names(group: Path) -> list[str]:
-    kinds = {child: _kind(child) for child in group.iterdir() if child.is_dir()}
-    names = [child.name for child, kind in kinds.items() if kind == "array"]
-    groups = [child for child, kind in kinds.items() if kind == "group"]
-    return names + [f"{child.name}/{name}" for child in groups for name in _names(child)]
-
-
-def _refuse_pickles(folder: Path) -> None:
-    codecs = [_metadata(folder).get(key) for key in ("codecs", "filters", "compressor")]
-    if "pickle" in json.dumps(codecs).lower():
-        raise ValueError(f"{folder} holds pickled objects, which could run code; refusing it")
-
-
-@contextmanager
-def open_array(path: Path, *, name: str | None = None) -> Iterator[Stored]:
-    """Open the array at ``path``, or one of the group there. Local."""
-    zarr, path = _zarr(), surviving(path)
-    if not path.exists():
-        raise system_error(errno.ENOENT, path)
-    if _kind(path) is None:
-        raise ValueError(f"{path} is not a Zarr array or group")
-    if name is None and _kind(path) == "group":
-        name = only_name(path, _names(path))
-    folder = path if name is None else surviving(path / checked_name(path, name))
-    if _kind(folder) != "array":
-        raise no_such_array(path, name or "", _names(path))
-    _refuse_pickles(folder)
-    array = zarr.open_array(folder, mode="r", zarr_format=_metadata(folder)["zarr_format"])
-
-    def read(ranges: Sequence[range], out: np.ndarray) -> None:
-        try:
-            out[...] = array[slices_of(ranges)]
-        except (MemoryError, OSError):
-            raise
-        except Exception as error:  # each codec has its own
-            raise ValueError(f"a chunk of {folder} is truncated or damaged: {error}") from error
-
-    yield Stored(array.shape, array.dtype, array.chunks, read)
+_FILTERING = threading.Lock()  # two threads that overlap would leave the warning filter behind
 
 
 def _is_vacant(folder: Path) -> bool:
@@ -102,14 +38,24 @@ def _compressors(compression: str | int | None, version: int) -> Any:
     return {"name": codec, "configuration": {"level": level}}
 
 
-def _dims_in_place_of(old: Path, name: str, x: DNDarray) -> Sequence[str] | None:
-    """Return names for the axes, since xarray refuses a group in which one array lacks them."""
-    if _metadata(old).get("shape") == list(x.shape):
-        labels = old / ".zattrs"
-        attributes = json.loads(labels.read_bytes()) if labels.is_file() else {}
-        if dims := _metadata(old).get("dimension_names") or attributes.get(_DIMS_IN_VERSION_2):
-            return dims
-    return default_dims(name, x) if name else None
+def _labels(old: Path, name: str, x: DNDarray, dims: Any, version: int) -> dict[str, Any]:
+    """Return the names of the axes, and what gives the values their meaning if they keep it."""
+    labels: dict[str, Any] = {"attributes": {}, "fill_value": None}
+    if metadata_of(old).get("shape") == list(x.shape):
+        with suppress(ValueError):  # an array that cannot be read can still be replaced
+            refuse_pickles(old)
+            array = zarr_library().open_array(old, mode="r", zarr_format=version)
+            dims = dims or metadata_of(old).get("dimension_names")
+            dims = dims or array.attrs.get(DIMS_IN_VERSION_2)
+            if array.dtype.newbyteorder("=") == x.dtype:
+                labels = {"attributes": dict(array.attrs), "fill_value": array.fill_value}
+    # xarray refuses a group in which one array lacks the names.
+    dims = dims or (default_dims(name, x) if name else None)
+    if version > 2:
+        return labels | {"dimension_names": dims}
+    if dims is not None:
+        labels["attributes"][DIMS_IN_VERSION_2] = list(dims)
+    return labels
 
 
 def _create(
@@ -120,34 +66,39 @@ def _create(
         *((g, "group") for g in _groups_above(path, name)),
         (path / name, "array"),
     ]:
-        if not _is_vacant(folder) and _kind(folder) != kind:
+        if not _is_vacant(folder) and kind_of(folder) != kind:
             raise ValueError(f"{folder} exists and is not a Zarr {kind}, so it is left alone")
-    version = _metadata(surviving(path)).get("zarr_format", 3)
-    dims = dims or _dims_in_place_of(surviving(path / name), name, x)
-    labels = {"dimension_names": dims}
-    if version == 2:
-        attributes = None if dims is None else {_DIMS_IN_VERSION_2: list(dims)}
-        labels = {"attributes": attributes, "fill_value": None}
-    _zarr().create_array(
+    version = metadata_of(surviving(path)).get("zarr_format", 3)
+    zarr_library().create_array(
         draft,
         shape=x.shape,
         dtype=x.dtype,
         chunks=chunks,
         compressors=_compressors(compression, version),
         zarr_format=version,
-        **labels,
+        **_labels(surviving(path / name), name, x, dims, version),
     )
 
 
+def _open_to_write(draft: Path) -> Any:
+    zarr = zarr_library()
+    array = zarr.open_array(draft, mode="r+")
+    # A chunk that is left out for equalling the fill value would lose the sign of a zero or the
+    # bits of a NaN. open_array ignores this setting.
+    config = {"write_empty_chunks": True}
+    return zarr.Array(zarr.AsyncArray(array.metadata, array.store_path, config))
+
+
 def _publish(draft: Path, path: Path, name: str) -> None:
-    zarr, groups = _zarr(), _groups_above(path, name)
+    zarr, groups = zarr_library(), _groups_above(path, name)
     for group in filter(_is_vacant, groups):
-        zarr.create_group(group, zarr_format=_metadata(draft)["zarr_format"])
+        zarr.create_group(group, zarr_format=metadata_of(draft)["zarr_format"])
     replace_folder(draft, path / name)
     shutil.rmtree(draft, ignore_errors=True)
     for group in reversed(groups):
-        if _metadata(group).get("consolidated_metadata") or (group / ".zmetadata").exists():
-            with warnings.catch_warnings(action="ignore"):  # of choices that the store has made
+        if metadata_of(group).get("consolidated_metadata") or (group / ".zmetadata").exists():
+            # The library warns of choices that the store has made.
+            with _FILTERING, warnings.catch_warnings(action="ignore"):
                 zarr.consolidate_metadata(group)
 
 
@@ -164,12 +115,17 @@ def save(
     name = "" if name is None else checked_name(path, name)
     dims, unit = checked_dims(dims, x), checked_chunks(chunks, x)
     path = Path(os.path.realpath(path))
-    draft = on_first_rank(x.comm, lambda: draft_beside(path))
+    draft = made_for_all(x.comm, path.parent, lambda: draft_beside(path))
     try:
         on_first_rank(x.comm, lambda: _create(draft, path, name, x, dims, unit, compression))
+        check_visible(draft, x.comm)
         with x.comm.together():
-            # A chunk that is left out would lose the sign of a zero.
-            array = _zarr().open_array(draft, mode="r+", config={"write_empty_chunks": True})
+            array = _open_to_write(draft)
+        if x.dtype.kind == "f" and (kept := [key for key in SCALINGS if key in array.attrs]):
+            warn(
+                f"{path / name} keeps its {', '.join(kept)}, which xarray applies to the values "
+                "saved now. If these are already decoded, save them under another name"
+            )
         write_array(x, unit, array.__setitem__, regroup=shares_units(x.layout, unit))
         on_first_rank(x.comm, lambda: _publish(draft, path, name))
     except BaseException:

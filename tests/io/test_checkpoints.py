@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from on_disk import WORLD, assert_all_raise, listing, once
+from on_disk import WORLD, assert_all_raise, flip, listing, once
 from spreading import jumble, ramp, spread
 
 import dndarray as dnd
@@ -89,12 +89,6 @@ def test_a_value_that_differs_between_ranks_is_refused(folder):
     assert_all_raise(ValueError, r"\['seed'\] differs", dnd.save_checkpoint, folder, state)
 
 
-def flip(path, position):
-    data = bytearray(path.read_bytes())
-    data[position] ^= 1
-    path.write_bytes(data)
-
-
 def test_any_corrupt_byte_is_found_and_its_file_named(folder, small_panels):
     dnd.save_checkpoint(folder, {"u": dnd.array(ramp(200), split=0), "step": 7})
     for path in (folder / MANIFEST, *folder.glob("*/0.npy")):
@@ -112,6 +106,22 @@ def test_no_checkpoint_and_a_newer_one_are_told_apart(folder):
     assert_all_raise(FileNotFoundError, MANIFEST, dnd.load_checkpoint, folder)
     once((folder / MANIFEST).write_text, json.dumps({"version": 2}))
     assert_all_raise(ValueError, "format 2.*Upgrade", dnd.load_checkpoint, folder)
+
+
+@pytest.mark.parametrize("state", [{"step": 1}, {"u": ramp(3)}], ids=["plain", "arrays"])
+def test_a_lost_manifest_is_not_a_first_run(folder, state):
+    dnd.save_checkpoint(folder, {k: dnd.array(v) if k == "u" else v for k, v in state.items()})
+    once((folder / MANIFEST).unlink)
+    assert_all_raise(ValueError, "json is damaged: it is missing", dnd.load_checkpoint, folder)
+
+
+def test_a_first_save_that_was_killed_is_no_checkpoint(folder, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("dndarray.io.checkpoint.commit", lambda *_: None)
+        for _ in range(2):
+            dnd.save_checkpoint(folder, {"u": dnd.ones(5, split=0)})
+    assert len(list(folder.glob("*/0.npy"))) == 1
+    assert_all_raise(FileNotFoundError, MANIFEST, dnd.load_checkpoint, folder)
 
 
 def test_only_old_checkpoints_are_deleted(folder):

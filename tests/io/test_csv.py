@@ -10,6 +10,13 @@ from dndarray.testing import assert_array_equal
 
 CLEAN = "1.5,2,-3\n4,5e2,6\n7,8,9.25\n10,11,12\n"
 TABLE = np.array([[1.5, 2, -3], [4, 500, 6], [7, 8, 9.25], [10, 11, 12]])
+LABELLED = {"usecols": [1, 2, 3]}
+
+
+def labelled(*labels):
+    return "".join(f"{a},{b}\n" for a, b in zip(labels, CLEAN.split(), strict=True))
+
+
 SAME = {
     "header": ("a,b,c\n" + CLEAN, {}),
     "quoted header": ('"a; first","b, #2",c\n' + CLEAN, {}),
@@ -29,8 +36,24 @@ SAME = {
     "padded quotes": (CLEAN.replace("5e2", ' "5e2"'), {}),
     "empty rows": (",,\n" + CLEAN + ",,\n", {"empty_rows": "skip"}),
     "text column": ("a,b,c,d\n" + CLEAN.replace("\n", ',"x, y"\n'), {"usecols": ["a", 1, -2]}),
+    "names in capitals": ("A,B,C\n" + CLEAN, {"usecols": ["a", "b", "c"]}),
+    "sep line": ("sep=:\na:b:c\n" + CLEAN.replace(",", ":"), {}),
+    "header and trailing commas": (("a,b,c\n" + CLEAN).replace("\n", ",\n"), {}),
+    "comments with commas": (("a,b,c\n" + CLEAN).replace("\n", " # x, y; z\n"), {}),
+    "typographic minus": (CLEAN.replace("-", "\u2212"), {}),
+    "named comments": (labelled("a", "b", "c", "d") + "#e,1,2,3\n", LABELLED | {"comments": "#"}),
+    "semicolons in text": (labelled("wet; cold", "a;b", "c; 1", "d|e;f"), LABELLED),
+    "marks in text": (labelled("no #1", "C#", "a # b", '"#4"'), LABELLED),
+    "no comments": (labelled("#1", "#2", "c", "d"), LABELLED | {"comments": None}),
+    "line breaks": (
+        labelled('"a\nb"', '"' + "x,1,2,3\r\n" * 30 + '"', '5" nail', '"\n#""\n"'),
+        LABELLED,
+    ),
 }
 WRONG = {
+    "line 7: in column 1, 'x' is not": CLEAN.replace("6\n", '"6\n\n"\n') + "x,1,2\n",
+    "line 2: .*thousands": CLEAN.replace("5e2", '"1,500.5"'),
+    "line 1: .*minus sign": CLEAN.replace("-3", "(3)"),
     "line 5: it has 2 fields, but the first row has 3": CLEAN + "1,2\n",
     "line 6: it has 4 fields": CLEAN + "\n1,2,3,4\n" + CLEAN + "x\n",
     "line 4: in column 2, 'eight' is not": "a,b,c\n" + CLEAN.replace("8", "eight"),
@@ -38,7 +61,7 @@ WRONG = {
     "line 1: .*decimal=','": CLEAN.replace(",", ";").replace(".", ","),
     "line 1: .*delimiter=' '": CLEAN.replace(",", " "),
     "line 1: it looks like a header.*skiprows": "Run 1\na,b,c\n" + CLEAN,
-    "line 2: a quoted field is not closed": CLEAN.replace("6\n", '"6\n"\n'),
+    "line 2: a quoted field is not closed": CLEAN.replace("6\n", '"6\n'),
     "line 1: .*pandas.*header=": ",0,1\n" + CLEAN,
     "line 5: all fields are empty": CLEAN + ",,\n",
     r"line 1: every row ends with ','; pass usecols=range\(3\)": CLEAN.replace("\n", ",\n"),
@@ -111,6 +134,16 @@ def test_a_bad_line_is_named_with_its_cause(folder, small_panels):
         assert_all_raise(ValueError, f"x.csv, {message}", load_text, folder, text)
     assert_all_raise(ValueError, "line 2: .*int8", load_text, folder, "1\n300\n", dtype="int8")
     assert_all_raise(FileNotFoundError, "y.csv", dnd.load, folder / "y.csv")
+
+
+def test_rows_are_never_dropped_or_added_in_silence(folder):
+    for message, text in {
+        "line 2: it may be a comment, or a row.*comments=None": labelled("a", "#2", "c", "d"),
+        "line 2: a quoted field is not closed": labelled("a", '"b', "c", '"d'),
+    }.items():
+        assert_all_raise(ValueError, message, load_text, folder, text, **LABELLED)
+    with pytest.warns(dnd.FileWarning, match="labelled 'Total'"):
+        load_text(folder, labelled("a", "b", "c", "Total"), **LABELLED)
 
 
 def test_another_encoding_must_be_named(folder):

@@ -95,3 +95,108 @@ def test_both_complex_types_share_a_file(folder, compression):
 def test_a_classic_file_says_which_dtype_it_lacks(folder):
     once(write_sample, folder / "x.nc", "NETCDF3_CLASSIC")
     assert_all_raise(TypeError, "cannot hold int64.*astype", dnd.save, folder / "x.nc", [1], "u")
+
+
+def write_variable(path, dtype, values, fill=None, **attributes):
+    def write():
+        with netCDF4.Dataset(path, "w") as file:
+            file.createDimension("x", len(values))
+            variable = file.createVariable("v", dtype, "x", fill_value=fill)
+            variable[:] = values
+            variable.setncatts(attributes)
+
+    once(write)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("dtype", "attributes"),
+    [
+        ("f4", {}),
+        ("i4", {}),
+        ("i2", {"valid_range": np.int16([0, 3]), "scale_factor": 0.5}),
+        ("f8", {"valid_min": 2.0, "missing_value": 4.0}),
+        ("i2", {"_Unsigned": "true", "valid_max": np.int16(-9)}),
+    ],
+)
+def test_what_netcdf4_masks_is_nan(folder, dtype, attributes):
+    def read():
+        with netCDF4.Dataset(path) as file:
+            return file["v"][:].astype("f8").filled(np.nan)
+
+    values = np.ma.array([1, -20, 3, 4, -5, 2], mask=[0, 0, 0, 0, 0, 1])
+    path = write_variable(folder / "x.nc", dtype, values, **attributes)
+    np.testing.assert_array_equal(dnd.load(path, split=0).numpy(), once(read))
+    assert_all_raise(ValueError, "missing.*fill_value=", dnd.load, path, dtype=int, split=0)
+    assert dnd.load(path, dtype=int, fill_value=-1, split=0)[-1] == -1
+
+
+def test_integers_keep_every_digit(folder):
+    values = [3, 2**53 + 1, -(2**62) - 1]
+    path = write_variable(folder / "x.nc", "i8", values, -1)
+    for dtype in (None, "int64"):
+        assert_array_equal(dnd.load(path, dtype=dtype, split=0), np.array(values))
+    write_variable(path, "i8", [-1, *values], -1)
+    assert_all_raise(ValueError, "missing.*rounds", dnd.load, path, split=0)
+    assert dnd.load(path, fill_value=0, split=0).tolist() == [0, *values]
+    assert_array_equal(dnd.load(path, dtype=float, split=0), np.array([np.nan, *values]))
+
+
+def test_a_saved_integer_that_equals_the_default_fill_comes_back(folder):
+    data = np.array([1, 65535], "uint16")
+    for name, compression in [("u", None), ("v", "gzip"), ("v", None)]:
+        dnd.save(folder / "x.nc", data, name, compression=compression)
+    for name in "uv":
+        assert_array_equal(dnd.load(folder / "x.nc", name, split=0), data)
+
+
+@pytest.mark.parametrize("kind", ["NETCDF4", "NETCDF4_CLASSIC"])
+def test_neighbours_keep_their_bytes_and_types(folder, kind):
+    h5py, path = pytest.importorskip("h5py"), folder / "x.nc"
+
+    def write():
+        with netCDF4.Dataset(path, "w", format=kind) as file:
+            for label, length in {"own": 4, "x": 2, "t": None}.items():
+                file.createDimension(label, length)
+            file.createVariable("alone", "f8", "own")[:] = 1
+            file.createVariable("x", "f8", "x")[:] = 1
+            file.createVariable("u", "f8", ("x", "t"))[:] = np.ones((2, 3))
+            v = file.createVariable("v", "f8", ("x", "t"), fill_value=-1, zlib=True)
+            v[:, 0], v.units, v.empty, file.place = [5, 6], b"\xb0C", "", b"K\xf6ln"
+            v.setncatts({f"a{9 - i}": np.int16([i, 1]) for i in range(10)})
+            if kind == "NETCDF4":
+                v.setncattr_string("tags", ["one", "twö"])
+                run = file.createGroup("run")
+                run.createVariable("note", str)[...] = "calm"
+                lists = run.createVariable("lists", run.createVLType("i4", "list"), "x")
+                lists[0], lists[1] = np.int32([1, 2]), np.int32([3, 4])
+                flag = run.createEnumType("u1", "flag", {"no": 0, "yes": 1})
+                run.createVariable("w", flag, "x", fill_value=0)[:] = np.uint8([0, 1])
+
+    def read():
+        with h5py.File(path) as file:
+            own = {k: v for k, v in file["v"].attrs.items() if not k.startswith(("_Net", "DIM"))}
+            stored = repr((file["v"][...], own, file.attrs["place"]))
+        with netCDF4.Dataset(path) as file:
+            inner = [v[...] for group in file.groups.values() for v in group.variables.values()]
+            return stored, file.data_model, file["v"].dimensions, repr((file.groups, inner))
+
+    once(write)
+    before = once(read)
+    new = {"alone": ramp(7), "x": ramp(2), "u": ramp(2, 3)}
+    for name, data in new.items():
+        dnd.save(path, dnd.array(data, split=0), name)
+        assert once(read) == before
+    for name, data in (new | {"v": np.array([[5, np.nan, np.nan], [6, np.nan, np.nan]])}).items():
+        assert_array_equal(dnd.load(path, name), data)
+
+
+def test_a_classic_file_keeps_text_in_any_encoding(folder):
+    def write():
+        with netCDF4.Dataset(folder / "x.nc", "w", format="NETCDF3_CLASSIC") as file:
+            file.createVariable("u", "f8")
+            file.createVariable("v", "f8").units = b"\xb0C"
+
+    once(write)
+    dnd.save(folder / "x.nc", 1.0, "u")
+    assert b"\2\xb0C" in (folder / "x.nc").read_bytes()

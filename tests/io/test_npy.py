@@ -1,6 +1,5 @@
 import errno
 import os
-import sys
 
 import numpy as np
 import pytest
@@ -8,7 +7,9 @@ from on_disk import WORLD, assert_all_raise, listing, once
 from spreading import DTYPES, jumble, ramp, spread
 
 import dndarray as dnd
-from dndarray.io import dense
+from dndarray.distarray.gates import read_piece
+from dndarray.io import shared_writing
+from dndarray.io.disks import Disk
 from dndarray.testing import assert_array_equal
 
 PARTS = [np.s_[1:5], np.s_[::-2, 3], np.s_[..., 1::3], np.s_[2, ::-1, -1], np.s_[4:2]]
@@ -106,10 +107,10 @@ def test_a_full_disk_on_one_rank_leaves_the_old_file(folder, monkeypatch):
     assert listing(folder) == ["x.npy"]
 
 
-@pytest.mark.parametrize("advice", [dense._POPULATE_WRITE, -1], ids=["known", "refused"])
+@pytest.mark.parametrize("advice", [shared_writing._POPULATE_WRITE, -1], ids=["known", "refused"])
 def test_long_runs_may_be_written_through_a_mapping(folder, small_panels, advice, monkeypatch):
-    monkeypatch.setattr(dense, "_serialises_writes", lambda _: sys.platform == "linux")
-    monkeypatch.setattr(dense, "_POPULATE_WRITE", advice)
+    monkeypatch.setattr(shared_writing, "disk_of", lambda _: Disk("ext4", "one"))
+    monkeypatch.setattr(shared_writing, "_POPULATE_WRITE", advice)
     dnd.save(os.fsencode(folder / "x.npy"), dnd.array(ramp(41, 31), split=0))
     np.testing.assert_array_equal(np.load(folder / "x.npy"), ramp(41, 31))
 
@@ -126,3 +127,22 @@ def test_saving_keeps_links_and_permissions(folder):
     assert path.stat().st_mode & 0o777 == 0o640
     assert path.stat().st_gid == group
     assert np.load(path).tolist() == [1, 2]
+
+
+def test_a_foreign_byte_order_is_refused(folder):
+    foreign = np.dtype("i2").newbyteorder()
+    for load, name in [(dnd.load, "x.npy"), (dnd.load, "x.csv"), (dnd.loadtxt, "x.csv")]:
+        dnd.save(folder / name, [1, 2])
+        assert_all_raise(TypeError, "byte order", load, folder / name, dtype=foreign)
+
+
+def test_a_device_downloads_only_what_goes_into_the_file(folder):
+    x = dnd.array(ramp(60, 50), split=1)
+    with dnd.trace() as t:
+        for name in ("x.npy", "x.csv"):
+            dnd.save(folder / name, x)
+            dnd.load(folder / name, split=0)
+        dnd.savetxt(folder / "x.txt", x)
+        dnd.savez_compressed(folder / "x.npz", x)
+    on_device = not isinstance(read_piece(x), np.ndarray)
+    assert {each.reason for each in t.downloads} == ({"file"} if on_device else set())

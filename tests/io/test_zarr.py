@@ -84,3 +84,36 @@ def test_a_pickle_codec_is_refused(folder):
 
     once(write)
     assert_all_raise(ValueError, "pickled", dnd.load, path)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_load_and_a_save_keep_what_xarray_reads(folder, version):
+    xarray, path = pytest.importorskip("xarray"), folder / "x.zarr"
+    days = np.array(["2024-01-01", "2024-01-02", "2024-03-01"], "M8[ns]")
+    kelvin = ("x", [280.5, np.nan, 290.0], {"units": "K"})
+    data = xarray.Dataset({"packed": kelvin, "filled": kelvin, "plain": kelvin, "day": ("x", days)})
+    packing = {"dtype": "i2", "scale_factor": 0.5, "add_offset": 273.0, "_FillValue": -9999}
+    encoding = {"packed": packing, "filled": {"_FillValue": -1.0}}
+    options = {"encoding": encoding, "zarr_format": version, "consolidated": False}
+    once(lambda: data.to_zarr(path, **options).close())
+    for name in data:
+        stored = dnd.load(path, name, split=0, decode=False if name in encoding else None)
+        dnd.save(path, stored, name)
+    xarray.testing.assert_identical(once(xarray.load_dataset, path, consolidated=False), data)
+    for name in encoding:
+        with pytest.warns(dnd.FileWarning, match="decode=True") as caught:
+            dnd.load(path, name)
+        assert caught[0].filename == __file__
+        assert_array_equal(dnd.load(path, name, split=0, decode=True), data[name].values)
+    dnd.save(path, dnd.load(path, "packed", decode=True), "packed")
+    xarray.testing.assert_equal(once(xarray.load_dataset, path, consolidated=False), data)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_chunks_that_equal_the_fill_value_keep_their_bits(folder, version):
+    path, odd_nan = folder / "x.zarr", np.uint64([2**64 - 5] * 2).view("f8")
+    for data, fill in [(odd_nan, np.nan), (-np.zeros(2, complex), 0)]:
+        options = {"dtype": data.dtype, "fill_value": fill, "zarr_format": version}
+        once(lambda o=options: zarr.create_array(path, shape=(2,), overwrite=True, **o).shape)
+        dnd.save(path, dnd.array(data, split=0), chunks=1)
+        assert dnd.load(path).numpy().tobytes() == data.tobytes()
