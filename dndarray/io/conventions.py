@@ -93,8 +93,9 @@ def decoded(
     dtype, fallback = _by_xarray(sample, attributes, (*_TYPINGS, *FILLS)).dtype, None
     if asked is not None and asked.kind in "mM":
         dtype = _times(np.zeros(1, exact), attributes, asked).dtype
-    if _EXACT_TIME in attributes and (asked is None or asked.kind in "mM"):
-        dtype = np.dtype(attributes[_EXACT_TIME])
+    saved = np.dtype(attributes.get(_EXACT_TIME, exact))
+    if saved.kind in "mM" and (asked is None or asked.kind in "mM"):
+        dtype = saved
     elif exact.kind in "iu" and asked is None and fill_value is not None:
         dtype = exact
     elif exact.kind in "iu" and asked is None:

@@ -19,7 +19,8 @@ _HINTS = {
     r"\d{4}-\d\d-\d\d.*": "pass a dtype such as 'datetime64[s]', or usecols= to leave it out",
     r"#[A-Z/0]+[!?]": "mend the spreadsheet's formula, or empty the cell",
     r"[-+.\deE]+(\s+[-+.\deE]+)+": "if spaces separate the columns, pass delimiter=' '",
-    r"\D*": "pass skiprows= and header= for a heading, or usecols= to leave out a column of text",
+    r"[\uff0b-\uff19]+": "type it in ordinary digits, not full-width ones",
+    r"\D*": "pass usecols= to leave out a column of text, or skiprows= for a heading or units",
     r"(?s).*": "leave only the number in the cell, or pass usecols= to leave out the column",
 }
 

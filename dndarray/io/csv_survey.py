@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from contextlib import closing, suppress
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -116,9 +117,9 @@ def _has_header(path: Path, records: list[_Record], chosen: list) -> bool:
 
 def _heading_hint(records: list[_Record]) -> str:
     """Say how to get past a title, if a later line looks like the header."""
-    width = len(records[-1].cells)
-    for line, cells, _ in records[1:]:
-        if len(cells) == width and all(cells) and _is_text(cells):
+    heading = takewhile(lambda record: not any(map(NUMBER.fullmatch, record.cells)), records[1:])
+    for line, cells, _ in heading:
+        if len(cells) > 1 and all(cells) and _is_text(cells):
             return f". If the header is line {line + 1}, pass skiprows={line}"
     return ""
 
@@ -143,6 +144,7 @@ def survey(
             again = _sample(path, encoding, top, replace(dialect, width=tried))
             if len(again[0].cells) == len(again[1].cells) == tried:
                 names, width = again[0].cells, tried
+                break
     may_trail = usecols is None and width > 1 and not (any(names[width - 1 :]) or first.cells[-1])
     if header is None and names and len(names) not in (width, width - may_trail):
         raise line_error(
@@ -152,6 +154,8 @@ def survey(
             f"fields separated by {delimiter!r}; pass skiprows=, header=, delimiter= "
             f"or decimal={hint}",
         )
+    if hint and usecols is None and not all(names):
+        raise line_error(path, records[0].line, f"it looks like a title{hint}")
     try:
         columns = tuple(_column(wanted, names, width, dialect) for wanted in chosen)
     except LookupError as error:

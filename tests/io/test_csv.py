@@ -51,6 +51,7 @@ SAME = {
     ),
 }
 WRONG = {
+    "line 1: it looks like a title.*skiprows=2": "Run,,\n,,\na,b,c\n" + CLEAN,
     "line 7: in column 1, 'x' is not": CLEAN.replace("6\n", '"6\n\n"\n') + "x,1,2\n",
     "line 2: .*thousands": CLEAN.replace("5e2", '"1,500.5"'),
     "line 1: .*minus sign": CLEAN.replace("-3", "(3)"),

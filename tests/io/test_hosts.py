@@ -52,6 +52,22 @@ def test_equal_copies_load_and_different_ones_are_refused(two_hosts, suffix):
     assert_all_raise(ValueError, "different files", dnd.load, *arguments, part=8)
 
 
+def test_a_shared_file_that_points_to_different_ones_is_refused(folder, two_hosts):
+    h5py = pytest.importorskip("h5py")
+
+    def write():
+        with h5py.File(folder / "all.h5", "w") as file:
+            layout = h5py.VirtualLayout((6,), "f8")
+            layout[:] = h5py.VirtualSource("x.h5", "u", (6,))
+            file.create_virtual_dataset("u", layout)
+
+    once(write)
+    save("h5", ramp(6), HOST)
+    assert_array_equal(dnd.load(folder / "all.h5", split=0), ramp(6))
+    save("h5", ramp(6) + IS_LAST, HOST)
+    assert_all_raise(ValueError, "values differ", dnd.load, folder / "all.h5", split=0)
+
+
 def test_a_save_needs_a_shared_directory(two_hosts, suffix):
     assert_all_raise(FileNotFoundError, "all ranks share", save, suffix, ramp(4), WORLD)
     assert listing(two_hosts) == []
