@@ -1,4 +1,4 @@
-"""Cut CSV text into rows. NumPy parses blocks of plain numbers, and Python's ``csv`` the rest."""
+"""Cut CSV text into rows. NumPy parses blocks of plain rows, and Python's ``csv`` the rest."""
 
 import csv
 import re
@@ -47,15 +47,22 @@ class Lines:
             with suppress(ValueError):
                 next(self, None)
 
-    def plain_rows(self, stop: int, dialect: "Dialect") -> np.ndarray | None:
-        """Take the lines that start before ``stop`` if they hold only numbers, and else none."""
+    def plain_rows(self, stop: int, dialect: "Dialect") -> tuple[np.ndarray, str] | None:
+        """Take the lines that start before ``stop`` if NumPy can parse them, and else none.
+
+        Returns their table and the last of them.
+        """
         raw = self._file.read(stop - self.offset - 1) + self._file.readline()
-        lines = raw.encode("latin-1").splitlines()
-        if (rows := dialect.plain_rows(lines) if raw.isascii() and raw.strip() else None) is None:
-            self._file.seek(self.offset)
-        else:
-            self.offset, self.count = self.offset + len(raw), self.count + len(lines)
-        return rows
+        with suppress(ValueError):
+            text = raw.encode("latin-1").decode(self._encoding)
+            lines = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
+            if text.strip() and not (dialect.comments and dialect.comments in text):
+                filled = list(filter(None, lines))
+                table = dialect.plain_rows(filled)
+                self.offset, self.count = self.offset + len(raw), self.count + len(lines)
+                return table, filled[-1]
+        self._file.seek(self.offset)
+        return None
 
     def blocks(self, stop: int) -> Iterator[int]:
         """Yield the end of the next block until the lines that start before ``stop`` are taken."""
@@ -82,15 +89,19 @@ class Dialect:
     usecols: tuple[int, ...] | None = None
     has_labels: bool = False
 
-    def plain_rows(self, lines: list[bytes]) -> np.ndarray | None:
-        """Return the table in lines that hold only plain numbers."""
+    def plain_rows(self, lines: list[str]) -> np.ndarray:
+        """Return the table if each line is a row of plain numbers, or raise ValueError."""
         dtype, delimiter = self.cells.dtype, None if self.delimiter == " " else self.delimiter
-        if self.cells.decimal == "." and dtype.kind not in "mM":
-            with suppress(ValueError):
-                rows = np.loadtxt(lines, dtype, None, delimiter, ndmin=2, encoding="ascii")
-                if rows.shape[1] == self.width:
-                    return rows if self.usecols is None else rows[:, self.usecols]
-        return None
+        if self.cells.decimal != "." or dtype.kind in "mM":
+            raise ValueError("NumPy would misread these")
+        row: list = [("0", dtype, (self.width,))]
+        if self.usecols is not None:
+            row = [(str(i), dtype if i in self.usecols else "U1") for i in range(self.width)]
+        # An open quote swallows the next line, so the last needs one after it too.
+        table = np.loadtxt([*lines, lines[0]], row, None, delimiter, quotechar='"', ndmin=1)[:-1]
+        if len(table) != len(lines):
+            raise ValueError("a line is not a row")
+        return np.column_stack([table[str(i)] for i in self.usecols or (0,)])
 
     def _reader(
         self, lines: Iterator[str] | list[str], strict: bool = False

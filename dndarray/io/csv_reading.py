@@ -63,8 +63,8 @@ def _parse(lines: Lines, stop: int, dialect: Dialect) -> tuple[np.ndarray, _Repo
     try:
         for end in lines.blocks(stop):
             if (plain := lines.plain_rows(end, dialect)) is not None:
-                parts.append(plain)
-                all_trail, label = False, ""
+                parts.append(plain[0])
+                all_trail, label = False, plain[1].partition(dialect.delimiter)[0].strip('" ')
             rows, done = [], lines.count
             while lines.offset < end and (cells := dialect.record(lines)) is not None:
                 if cells:

@@ -1,4 +1,4 @@
-"""Read netCDF variables with a serial netCDF4, which also says which values are missing."""
+"""Read netCDF variables with a serial netCDF4. What that library masks is missing."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -62,7 +62,19 @@ def _written_shape(path: Path, name: str, variable: Any) -> Shape:
         return dataset_of(file, name).shape
 
 
-def _read(variable: Any, written: Shape, ranges: Sequence[range]) -> tuple[np.ndarray, Any]:
+def _default_fill(variable: Any) -> Any:
+    """Return the number that means "missing" in a variable which names none, if one does."""
+    kind, attributes = variable.dtype, variable.ncattrs()
+    # In bare integers without a fill, as ``save`` writes them, 65535 is a number too.
+    is_bare = kind.kind in "iu" and not attributes and variable.get_fill_value() is None
+    if is_bare or kind.kind not in "iuf" or kind.itemsize == 1 or "_FillValue" in attributes:
+        return None
+    return kind.type(library("netCDF4", "netcdf").default_fillvals[kind.str[1:]])
+
+
+def _read(
+    variable: Any, written: Shape, fill: Any, ranges: Sequence[range]
+) -> tuple[np.ndarray, Any]:
     """Return stored numbers and their mask."""
     # The library scrambles what it reads across the end of what has been written.
     inside = [range(r.start, min(r.stop, n), r.step) for r, n in zip(ranges, written, strict=True)]
@@ -70,16 +82,17 @@ def _read(variable: Any, written: Shape, ranges: Sequence[range]) -> tuple[np.nd
         shape, box = tuple(map(len, ranges)), whole(list(map(len, inside)))
         raw, missing = np.zeros(shape, variable.dtype), np.ones(shape, bool)
         if all(inside):
-            raw[box], missing[box] = _read(variable, written, inside)
+            raw[box], missing[box] = _read(variable, written, fill, inside)
         return raw, missing
     index = slices_of(ranges) or ...
     with LIBRARY_LOCK:
         masked = values = variable[index]
-        if "_Unsigned" in variable.ncattrs():  # the library heeds it only while it scales
+        if variable.mask and "_Unsigned" in variable.ncattrs():  # it is heeded only in scaling
             variable.set_auto_scale(True)
             masked = variable[index]
             variable.set_auto_scale(False)
-    return np.asarray(np.ma.getdata(values), variable.dtype), np.ma.getmask(masked)
+    raw = np.asarray(np.ma.getdata(values), variable.dtype)
+    return raw, np.ma.getmask(masked) if variable.mask or fill is None else raw == fill
 
 
 def _variable(file: Any, path: Path, name: str | None) -> tuple[str, Any]:
@@ -107,12 +120,12 @@ def open_array(
             check_length(file, path)
             name, variable = _variable(file, path, name)
             shape, kind, attributes = variable.shape, variable.dtype, variable.__dict__
-            # In bare integers without a fill, as ``save`` writes them, 65535 is a number too.
-            is_bare = kind.kind in "iu" and not attributes and variable.get_fill_value() is None
-            variable.set_auto_mask(not is_bare)
+            # Masking by the library halves the speed, and only ranges need it.
+            variable.set_auto_mask(any(key.startswith("valid_") for key in attributes))
+            fill = _default_fill(variable)
             chunks, written = variable.chunking(), _written_shape(path, name, variable)
         unit = tuple(chunks) if isinstance(chunks, list) else page_shape(shape, kind.itemsize)
-        read: Any = partial(_read, variable, written)
+        read: Any = partial(_read, variable, written, fill)
         stored = Stored(shape, kind, unit, read, identity(path))
         yield decoded(stored, read, attributes, dtype, fill_value)
     finally:

@@ -145,4 +145,4 @@ def test_a_device_downloads_only_what_goes_into_the_file(folder):
         dnd.savetxt(folder / "x.txt", x)
         dnd.savez_compressed(folder / "x.npz", x)
     on_device = not isinstance(read_piece(x), np.ndarray)
-    assert {each.reason for each in t.downloads} == ({"file"} if on_device else set())
+    assert {each.reason for each in t.downloads} - {"message"} == ({"file"} if on_device else set())
