@@ -8,8 +8,11 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-_NETWORKED = ("nfs", "lustre", "gpfs", "beegfs", "ceph", "cifs", "smb", "panfs", "wekafs", "pvfs")
-_NETWORKED += ("fuse.glusterfs", "fuse.ceph", "fuse.daos", "dvs")
+# The beginnings of the names of their types.
+_NETWORKED = tuple(
+    "nfs lustre gpfs beegfs ceph cifs smb panfs wekafs pvfs dvs "
+    "fuse.glusterfs fuse.ceph fuse.daos".split()
+)
 
 
 class Disk(NamedTuple):

@@ -112,7 +112,7 @@ def write_own(x: DNDarray, unit: Shape, write: Access) -> None:
     """Write this rank's piece, unless another replica does. Local."""
     if x.layout.is_first_replica(x.comm.rank):
         for box, within in _own_tiles(x, unit):
-            write(box, download(read_piece(x)[(*within, ...)], "file"))
+            write(box, download(read_piece(x)[within or ...], "file"))
 
 
 def traded_tiles(x: DNDarray, unit: Shape, write: Access) -> None:
@@ -149,7 +149,7 @@ def read_array(x: DNDarray, unit: Shape, read: Access) -> None:
         if not (x.size and slivers_units(x.layout, unit)):
             with x.comm.together():
                 for box, within in _own_tiles(x, unit):
-                    fill_from_host(piece[(*within, ...)], partial(read, box))
+                    fill_from_host(piece[within or ...], partial(read, box))
             return
         for bounds in _rounds(x, unit):
             box = as_box(bounds[x.comm.rank])
