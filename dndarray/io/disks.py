@@ -1,6 +1,7 @@
 """Where a file lies, so that ranks can tell one shared file from a copy on each host."""
 
 import os
+import re
 import socket
 from collections.abc import Hashable
 from contextlib import suppress
@@ -8,10 +9,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-# The beginnings of the names of their types.
-_NETWORKED = tuple(
-    "nfs lustre gpfs beegfs ceph cifs smb panfs wekafs pvfs dvs "
-    "fuse.glusterfs fuse.ceph fuse.daos".split()
+# The beginnings of the names of networked types.
+_NETWORKED = re.compile(
+    r"nfs|lustre|gpfs|beegfs|ceph|cifs|smb|panfs|wekafs|pvfs|dvs|fuse\.(glusterfs|ceph|daos)"
 )
 
 
@@ -24,7 +24,7 @@ class Disk(NamedTuple):
     @property
     def is_networked(self) -> bool:
         """Whether several hosts may mount it, each with a cache of its own."""
-        return self.kind.startswith(_NETWORKED)
+        return bool(_NETWORKED.match(self.kind))
 
 
 @cache

@@ -191,6 +191,20 @@ def test_neighbours_keep_their_bytes_and_types(folder, kind):
         assert_array_equal(dnd.load(path, name), data)
 
 
+def test_replacing_in_xarrays_file_keeps_its_coordinates_and_size(folder):
+    path, sizes = folder / "x.nc", set()
+    coordinates = {"x": ("x", ramp(300), {"units": "m"}), "name": ["é", "b"], "height": 2.0}
+    fields = {key: (("name", "x"), ramp(2, 300)) for key in "uv"}
+    data = xarray.Dataset(fields, coordinates, {"title": "Köln", "flags": ["a", "b"]})
+    data["flag"], data["z"] = data.x > 5, ("z", ramp(3))
+    once(data.to_netcdf, path)
+    for name in "uvzuvz":
+        dnd.save(path, dnd.array(data[name].values, split=0), name)
+        sizes.add(once(lambda: path.stat().st_size))
+    xarray.testing.assert_identical(read_with_xarray(path), data)
+    assert max(sizes) < min(sizes) + 4000
+
+
 def test_a_classic_file_keeps_text_in_any_encoding(folder):
     def write():
         with netCDF4.Dataset(folder / "x.nc", "w", format="NETCDF3_CLASSIC") as file:
