@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..distarray.array import DNDarray
 from ..layout.layout import Shape
 from .tiles import tile_shape
@@ -59,7 +61,7 @@ def checked_chunks(chunks: Any, x: DNDarray) -> Shape:
     """Return the chunk shape asked for, or for None and True a few megabytes of rows."""
     if chunks is None or chunks is True:
         return tile_shape(x.shape, _CHUNK_BYTES // x.itemsize)
-    given = chunks if isinstance(chunks, Sequence) else (chunks,) * x.ndim
+    given = chunks if np.iterable(chunks) else (chunks,) * x.ndim
     lengths = tuple(map(operator.index, given))
     if len(lengths) != x.ndim or min(lengths, default=1) < 1:
         raise ValueError(f"chunks must be {x.ndim} positive lengths, but they are {chunks!r}")

@@ -156,6 +156,8 @@ def survey(
         )
     if hint and usecols is None and not all(names):
         raise line_error(path, records[0].line, f"it looks like a title{hint}")
+    if not hint and dialect.comments and records[0].line > top.line:
+        hint = f". If the header starts with {dialect.comments!r}, pass comments=None"
     try:
         columns = tuple(_column(wanted, names, width, dialect) for wanted in chosen)
     except LookupError as error:

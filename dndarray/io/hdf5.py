@@ -38,7 +38,7 @@ def _read(dataset: Any, ranges: Sequence[range], out: np.ndarray) -> None:
     ):
         dataset.read_direct(out, slices_of(ranges))
     else:
-        out[...] = dataset[slices_of(ranges)]
+        out[...] = np.asarray(dataset[slices_of(ranges)])
 
 
 def _identity(dataset: Any) -> Hashable:

@@ -59,7 +59,7 @@ def test_dtypes_come_back(path):
 
 def test_parts_load_with_any_split(path, small_panels):
     data = jumble(9, 8, dtype="int32")
-    dnd.save(path, data, "run/u", chunks=(2, 8))
+    dnd.save(path, data, "run/u", chunks=dnd.array([2, 8]))
     for part in (None, np.s_[1::3, ::-2], np.s_[-1], np.s_[3:3]):
         for split in (0, -1):
             x = dnd.load(path, "run/u", part=part, split=split, dtype="uint8")

@@ -143,6 +143,7 @@ def test_rows_are_never_dropped_or_added_in_silence(folder):
         "line 2: a quoted field is not closed": labelled("a", '"b', "c", '"d'),
     }.items():
         assert_all_raise(ValueError, message, load_text, folder, text, **LABELLED)
+    assert_all_raise(ValueError, "comments=None", load_text, folder, "#,v\n1,2\n", usecols="v")
     with pytest.warns(dnd.FileWarning, match="labelled 'Total'"):
         load_text(folder, labelled("a", "b", "c", "Total"), **LABELLED)
 

@@ -68,6 +68,12 @@ def test_xarrays_times_load_as_times_if_asked(folder):
     assert_all_raise(TypeError, "no unit for timedelta64", dnd.save, path, sample("m8[Y]"), "t")
 
 
+def test_a_single_time_is_cast_as_by_astype(folder):
+    pytest.importorskip("h5py")
+    dnd.save(folder / "x.h5", np.array(5, "M8[s]"), "t")
+    assert dnd.load(folder / "x.h5", dtype=int) == 5
+
+
 def test_text_must_say_what_time_it_means(folder):
     path = folder / "x.csv"
     once(path.write_text, "day\n2024-01-31\n45356\n")
