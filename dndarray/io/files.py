@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 from ..distarray.array import DNDarray
 from ..distarray.home import Home
 from ..distarray.operation import operation
+from ..distarray.pieces import checked_dtype
 from ..distarray.placing import DEFAULT, Split, checked_comm, new_home
 from ..layout.layout import Shape
 from ..patterns.operands import as_array
 from . import csv_reading, csv_writing, hdf5, netcdf, netcdf_reading, npy, zarr_reading, zarr_store
 from .guarding import naming, opened_by_all
 from .npz_reading import Archive
-from .reading import asked_dtype, read_stored
+from .reading import read_stored
 
 
 class _Format(NamedTuple):
@@ -105,7 +106,7 @@ def load(
         For Zarr: ``decode`` and ``fill_value``.
     """
     path, comm = Path(os.fsdecode(path)), checked_comm(comm)
-    kind, dtype = _format_of(path), asked_dtype(dtype)
+    kind, dtype = _format_of(path), None if dtype is None else checked_dtype(dtype)
     place = partial(new_home, split=split, device=device, comm=comm)
     with naming(path):
         if kind is _ARCHIVE:

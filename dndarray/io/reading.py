@@ -19,16 +19,6 @@ from .stored import Stored, UnfitDtypeError
 from .tiles import read_array
 
 
-def asked_dtype(dtype: Any) -> np.dtype | None:
-    """Return the dtype that the user wants of a file, or None."""
-    if isinstance(dtype, str | np.dtype) and not np.dtype(dtype).isnative:
-        raise TypeError(
-            f"arrays have this machine's byte order, so dtype={np.dtype(dtype).str!r} cannot be "
-            f"honoured; pass {np.dtype(dtype).name!r}. A file's own byte order needs no argument"
-        )
-    return None if dtype is None else checked_dtype(dtype)
-
-
 def selection(part: Any, shape: Shape) -> list[range | int]:
     """Return what a basic index picks along each axis."""
     items: list[Any] = list(part) if isinstance(part, tuple) else [] if part is None else [part]

@@ -11,14 +11,16 @@ from ..backend import download
 from ..distarray.array import DNDarray
 from ..distarray.gates import read_piece
 from ..distarray.operation import operation
-from ..distarray.placing import DEFAULT, Split, checked_comm, new_home
+from ..distarray.pieces import checked_dtype
+from ..distarray.placing import DEFAULT, Split, new_home
 from ..movement.remap import in_rank_order
+from ..ops.arrays.like import takes_like
 from ..patterns.operands import as_array
 from . import csv_reading, csv_writing
 from .guarding import naming
-from .reading import asked_dtype
 
 
+@takes_like
 @operation
 def loadtxt(
     fname: str | os.PathLike[str],
@@ -41,7 +43,7 @@ def loadtxt(
     """
     if ndmin not in (0, 1, 2):
         raise ValueError(f"Illegal value of ndmin keyword: {ndmin}")
-    path, comm, dtype = Path(fname), checked_comm(comm), asked_dtype(dtype)
+    path, comm, dtype = Path(fname), new_home((), None, device, comm).comm, checked_dtype(dtype)
     place = partial(new_home, split=split, device=device, comm=comm)
     dialect: dict[str, Any] = {"delimiter": delimiter or " ", "encoding": encoding or "utf-8-sig"}
     dialect.update(comments=comments, skiprows=skiprows, usecols=usecols)

@@ -23,3 +23,10 @@ def test_the_text_is_numpys_and_reads_back(shape, way, folder):
 def test_a_bad_format_raises_on_all_ranks(folder):
     with pytest.raises(ValueError, match="fmt"):
         dnd.savetxt(folder / "table.txt", spread(jumble(1, 3), "first"), "%d %d")
+
+
+def test_like_gives_the_communicator(folder):
+    dnd.savetxt(folder / "table.txt", [1, 2])
+    x = dnd.loadtxt(folder / "table.txt", like=dnd.ones(2, comm=dnd.MPI_SELF))
+    assert x.comm is dnd.MPI_SELF
+    assert x.tolist() == [1, 2]
