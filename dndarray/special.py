@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from .backend import download
 from .distarray.array import DNDarray
 from .distarray.operation import tracked
 from .ops.elementwise.ufunc import wrapped
@@ -25,12 +26,15 @@ _NOT_UFUNCS = ("polygamma", "sinc", "zeta")
 def _on_elements(function: Callable[..., Any]) -> Callable[..., DNDarray]:
     signature = inspect.signature(function)
 
+    def on_host(*parts: Any) -> Any:
+        return function(*(download(part, "callback") for part in parts))
+
     @functools.wraps(function)
     def apply(*args: Any, **kwargs: Any) -> DNDarray:
         given = signature.bind(*args, **kwargs).arguments
         if given.pop("out", None) is not None:
             raise TypeError(f"{function.__name__} takes no out= for distributed arrays")
-        return map_elements(function, *(value for value in given.values() if value is not None))
+        return map_elements(on_host, *(value for value in given.values() if value is not None))
 
     return tracked(apply)
 

@@ -60,6 +60,7 @@ def test_arithmetic_casts_and_comparisons(way):
         lambda xp, d, h: [h.astype(to) for to in ("m8[D]", "m8[ns]", "m8", float, bool)],
         lambda xp, d, h: (xp.maximum(d, DAYS[2]), xp.fmin(h, DAY), xp.subtract.outer(d, d)),
         lambda xp, d, h: (xp.where(h > 0, d, DAYS[0] + HOUR), xp.clip(d, DAYS[1], DAYS[2])),
+        lambda xp, d, h: (d == datetime.date(2020, 3, 1), h[:3] < datetime.timedelta(1)),
         lambda xp, d, h: (xp.array_equal(d, d), xp.array_equal(d, d, equal_nan=True)),
         lambda xp, d, h: (d.tolist(), h.max().item(), xp.nonzero(h), xp.count_nonzero(h)),
     ]:

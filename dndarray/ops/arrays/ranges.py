@@ -1,13 +1,12 @@
 """Evenly spaced numbers. Each rank computes its piece alone, and gets the bits that NumPy does."""
 
-import math
 import operator
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ...backend import Backend, Piece, kernels
+from ...backend import Piece
 from ...distarray.array import DNDarray
 from ...distarray.gates import writing
 from ...distarray.home import Home
@@ -22,11 +21,11 @@ from ...patterns.elementwise import apply_ufunc, lined_up
 from ...patterns.operands import as_array, as_arrays, as_operands
 from ...patterns.ordering import miniature, ordered_as
 from ...patterns.reduce import reduce_ufunc
-from .calendar import date_progression, has_dates
 from .dtypes import result_type
 from .filled import zeros
 from .from_data import astype
 from .like import takes_like
+from .progressions import continued, count_between, date_progression, has_dates
 
 __all__ = ["arange", "eye", "geomspace", "identity", "linspace", "logspace"]
 
@@ -40,49 +39,10 @@ def _number(value: Any) -> Any:
     return value
 
 
-def _length(start: Any, stop: Any, step: Any, dtype: np.dtype) -> int:
-    span = stop - start
-    ratio = span / step
-    is_complex = dtype.kind == "c" and isinstance(ratio, complex)
-    ratios = (ratio.real, ratio.imag) if is_complex else (float(ratio),)
-    if any(map(math.isnan, ratios)):
-        raise ValueError("arange: cannot compute length")
-    if max(map(abs, ratios)) > np.iinfo(np.intp).max:
-        raise ValueError("Maximum allowed size exceeded")
-    if not is_complex and span and not ratio:  # the quotient has underflowed
-        return int(math.copysign(1, ratio) > 0)
-    return max(min(map(math.ceil, ratios)), 0)
-
-
 def own_indices(home: Home, axis: int) -> Piece:
     """Return the indices of the piece along ``axis``, in a shape that broadcasts against it."""
     shape = [home.lshape[axis] if other == axis else 1 for other in range(len(home.box))]
     return home.backend.arange(home.box[axis].start, home.box[axis].stop).reshape(shape)
-
-
-def _continued(head: np.ndarray, part: slice, backend: Backend) -> Piece:
-    """Return a part of the progression that begins with ``head``, in NumPy's arithmetic."""
-    first_values = backend.take_in(head[part].copy())
-    if part.stop <= len(head):
-        return first_values
-    if head.dtype.kind == "c":
-        values = backend.empty((part.stop - part.start,), head.dtype)
-        values.real, values.imag = (_continued(p, part, backend) for p in (head.real, head.imag))
-        return values
-    working = np.dtype(np.float32) if head.dtype == np.float16 else head.dtype
-    counting = np.float64 if working == np.float64 else np.int64
-    values = kernels.cast(
-        np.arange(part.start, part.stop, dtype=counting, like=first_values), working
-    )
-    with np.errstate(all="ignore"):
-        first, second = head.astype(working)
-        if second - first != 1:
-            values *= second - first
-        if first:
-            values += first
-        values = kernels.cast(values, head.dtype)
-    values[: len(first_values)] = first_values
-    return values
 
 
 @takes_like
@@ -123,7 +83,7 @@ def arange(
     if dtype is None:
         dtype = np.result_type(np.intp, *map(np.asarray, (start, stop, step)))
     dtype = checked_dtype(dtype)
-    length = _length(start, stop, step, dtype)
+    length = count_between(start, stop, step, dtype)
     if dtype.kind == "b" and length > 2:
         raise TypeError(
             "arange() is only supported for booleans when the result has at most length 2."
@@ -132,7 +92,7 @@ def arange(
     for i in range(len(head)):
         head[i] = start + step if i else start
     home = new_home(length, split, device, comm)
-    return build(home.layout, dtype, home, lambda: _continued(head, home.box[0], home.backend))
+    return build(home.layout, dtype, home, lambda: continued(head, home.box[0], home.backend))
 
 
 def _with_axis(value: Any, axis: int, ndim: int) -> Any:
@@ -193,7 +153,7 @@ def linspace(
     )
 
     def samples() -> Piece:
-        values = _continued(np.arange(2, dtype=working), home.box[axis], home.backend)
+        values = continued(np.arange(2, dtype=working), home.box[axis], home.backend)
         values = values.reshape([-1 if a == axis else 1 for a in range(ndim)])
         if intervals > 0 and not has_step:  # the step has underflowed, so scale afterwards
             values /= intervals

@@ -1,11 +1,53 @@
-"""Ranges of dates and durations, as counts of one unit."""
+"""The arithmetic of ``arange``: its length and elements, also for dates."""
 
 import datetime
+import math
 from typing import Any
 
 import numpy as np
 
+from ...backend import Backend, Piece, kernels
 from ...distarray.pieces import checked_dtype
+
+
+def count_between(start: Any, stop: Any, step: Any, dtype: np.dtype) -> int:
+    """Return the length of a range of numbers, or raise NumPy's error."""
+    span = stop - start
+    ratio = span / step
+    is_complex = dtype.kind == "c" and isinstance(ratio, complex)
+    ratios = (ratio.real, ratio.imag) if is_complex else (float(ratio),)
+    if any(map(math.isnan, ratios)):
+        raise ValueError("arange: cannot compute length")
+    if max(map(abs, ratios)) > np.iinfo(np.intp).max:
+        raise ValueError("Maximum allowed size exceeded")
+    if not is_complex and span and not ratio:  # the quotient has underflowed
+        return int(math.copysign(1, ratio) > 0)
+    return max(min(map(math.ceil, ratios)), 0)
+
+
+def continued(head: np.ndarray, part: slice, backend: Backend) -> Piece:
+    """Return a part of the progression that begins with ``head``, in NumPy's arithmetic."""
+    first_values = backend.take_in(head[part].copy())
+    if part.stop <= len(head):
+        return first_values
+    if head.dtype.kind == "c":
+        values = backend.empty((part.stop - part.start,), head.dtype)
+        values.real, values.imag = (continued(p, part, backend) for p in (head.real, head.imag))
+        return values
+    working = np.dtype(np.float32) if head.dtype == np.float16 else head.dtype
+    counting = np.float64 if working == np.float64 else np.int64
+    values = kernels.cast(
+        np.arange(part.start, part.stop, dtype=counting, like=first_values), working
+    )
+    with np.errstate(all="ignore"):
+        first, second = head.astype(working)
+        if second - first != 1:
+            values *= second - first
+        if first:
+            values += first
+        values = kernels.cast(values, head.dtype)
+    values[: len(first_values)] = first_values
+    return values
 
 
 def _kind(value: Any) -> str:
