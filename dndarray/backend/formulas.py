@@ -19,7 +19,7 @@ def _inexact(x: Piece) -> Piece:
 
 on_device(np.isposinf)(lambda x: x == np.inf)
 on_device(np.isneginf)(lambda x: x == -np.inf)
-on_device(np.isreal)(lambda x: ~_iscomplex(x))
+on_device(np.isreal)(lambda x: ~np.iscomplex(x))
 
 
 @on_device(np.iscomplex)

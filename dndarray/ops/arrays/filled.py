@@ -75,7 +75,7 @@ def new_array(
         raise TypeError("a DNDarray is no buffer; use its view() and reshape()")
     home = new_home(shape, split, device, comm)
     whole = np.ndarray(home.layout.shape, checked_dtype(dtype), buffer, offset, strides, order)
-    return shared(host_array(whole)[(*home.box, ...)], home)
+    return shared(host_array(whole)[(*home.box, ...)], home)  # type: ignore[arg-type]
 
 
 @takes_like

@@ -106,7 +106,7 @@ def _placed(x: DNDarray, split: Split, comm: Any) -> DNDarray:
         if not x.layout.is_replicated:
             raise ValueError("a split array cannot change its communicator; resplit(None) it first")
         home = new_home(x.shape, None if split is DEFAULT else split, x.device, comm)
-        return copied(read_piece(x)[(*home.box, ...)], home, order_of(x))
+        return copied(read_piece(x)[(*home.box, ...)], home, order_of(x))  # type: ignore[arg-type]
     if split is DEFAULT:
         return x
     layout = new_home(x.shape, split, x.device, x.comm).layout

@@ -69,7 +69,7 @@ def arange(
     if stop is None:
         raise TypeError("arange() requires stop to be specified.")
     if has_dates(dtype, start, stop, step):
-        counts, dtype = date_progression(*map(_number, (start, stop, step)), dtype)
+        counts, dtype = date_progression(_number(start), _number(stop), _number(step), dtype)
         home = new_home(len(counts), split, device, comm)
         own = counts[home.box[0]]
         return build(
@@ -165,9 +165,8 @@ def linspace(
 
     result = build(home.layout, dtype, home, samples)
     if ndim > 1:
-        result = ordered_as(
-            result, np.linspace(*map(miniature, as_arrays(*ends)), min(num, 2), axis=axis)
-        )
+        low, high = map(miniature, as_arrays(*ends))
+        result = ordered_as(result, np.linspace(low, high, min(num, 2), axis=axis))
     return (result, step) if retstep else result
 
 

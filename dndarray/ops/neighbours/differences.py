@@ -84,7 +84,7 @@ def _spacings(given: tuple, f: DNDarray, axes: tuple[int, ...]) -> list[Any]:
     return spacings if len(spacings) == len(axes) else (spacings or [1.0]) * len(axes)
 
 
-def _slope(f: DNDarray, axis: int, spacing: Any, edge_order: int) -> DNDarray:
+def _slope(f: DNDarray, axis: int, spacing: Any, edge_order: Any) -> DNDarray:
     if f.shape[axis] <= edge_order:
         raise ValueError(
             "Shape of array too small to calculate a numerical gradient, "

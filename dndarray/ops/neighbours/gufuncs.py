@@ -188,7 +188,7 @@ def apply_gufunc(
         dtypes = list(map(checked_dtype, output_dtypes if is_list else [output_dtypes]))
         if len(dtypes) != len(outputs):
             raise ValueError(f"{signature} needs {len(outputs)} output dtypes, not {len(dtypes)}")
-    function = partial(func, **kwargs)
+    function: Any = partial(func, **kwargs)
     if vectorize:
         dtypes = dtypes or first_dtypes(function, arrays, inputs)
         function = np.vectorize(function, dtypes, signature=signature)

@@ -100,7 +100,7 @@ def _own_part(result: Piece, interior: np.ndarray, shapes: tuple[Shape, ...]) ->
             f"map_pieces needs a function that keeps the shape, but for a piece of shape "
             f"{shapes[0]} it returned shape {shape}"
         )
-    return dense_copy(result[(*as_box(interior), ...)] if shape == shapes[0] else result)
+    return dense_copy(result[(*as_box(interior), ...)] if shape == shapes[0] else result)  # type: ignore[arg-type]
 
 
 def _in_one_shape(arrays: list[DNDarray]) -> list[DNDarray]:
@@ -172,6 +172,6 @@ def map_pieces(
     def compute() -> Piece:
         return _own_part(returned_array(function(*arguments, **options)), interior, shapes)
 
-    piece, kinds = run_together(compute, x)
+    result, kinds = run_together(compute, x)
     dtype = _one_dtype({rank: dtype for rank, (_, dtype) in kinds.items()})
-    return allocate(layout, dtype, x) if piece is None else wrap(piece, layout, x)
+    return allocate(layout, dtype, x) if result is None else wrap(result, layout, x)

@@ -42,7 +42,7 @@ def position(find: Any, x: DNDarray, axis: Any, out: Any, keepdims: Any) -> DNDa
             found = find(piece, axis=axes[0], keepdims=True)
             return found + corner[axes[0]], np.take_along_axis(piece, found, axes[0])
         place = np.unravel_index(int(find(piece)), piece.shape)
-        value = piece[(*(slice(i, i + 1) for i in place), ...)]
+        value = piece[(*(slice(i, i + 1) for i in place), ...)]  # type: ignore[arg-type]
         index = np.ravel_multi_index(np.add(place, corner), x.shape) if x.ndim else 0
         return np.full(value.shape, index, np.intp, like=value), value
 
