@@ -61,7 +61,8 @@ def _at_addresses(piece: Any) -> np.ndarray:
         return np.empty(piece.shape, piece.dtype)
     facts = {"shape": piece.shape, "strides": tuple(map(abs, piece.strides)), "version": 3}
     facts |= {"typestr": piece.dtype.str, "data": (piece.span()[0], True)}
-    return np.flip(np.asarray(SimpleNamespace(__array_interface__=facts)), piece.flips)
+    upright = np.asarray(SimpleNamespace(__array_interface__=facts))
+    return np.flip(upright, piece.flips) if piece.flips else upright
 
 
 @on_device(np.moveaxis)
