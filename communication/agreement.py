@@ -1,32 +1,33 @@
 """The step before each exchange, in which the ranks check that they mean the same thing."""
 
-import hashlib
 import struct
 from array import array
 from collections.abc import Hashable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from . import traffic
-from .calls import call_key, call_name, describe_call, steps_in_call, user_line
+from .calls import call_digest, call_name, describe_call, steps_in_call, user_line
+from .device_buffer import DeviceBuffer
+from .digests import digest
 from .disagreement import ABSENT, Account, is_out_of_memory, missed_failure, portable, verdict
 from .library import HAS_THREADS, IS_MPICH, MPI, refuse_other_threads
-from .node import node
 from .notes import PROBE_TAG, drain
+from .polling import QUICK_POLLS
 from .settings import settings
 from .waiting import abort_within_exchange, wait
 
-# A ballot is a row of doubles that the ranks add up. The first two are the halves of a digest.
-_STRIDED, _FAILED, _FOR_GOOD, _NEWS, _TERM, _SLOTS = range(2, 8)
-_REMEMBERED_BALLOTS = 1024
-_QUICK_POLLS = range(1 if node.is_oversubscribed else 50)  # before the first yield
+# A ballot is a row of doubles that the ranks add up: the halves of a digest, whose sums are exact
+# up to 2**21 ranks, some flags, and room for data. Its length is fixed, since ranks may disagree.
+_STRIDED, _FAILED, _FOR_GOOD, _NEWS, _ROOM = range(2, 7)
+ROOM_TERMS = 64
+ROOM_BYTES = 4 * ROOM_TERMS  # a double holds a sum of 32-bit words exactly
+_write_head = struct.Struct(f"{_ROOM}d").pack_into
+_HALF = 2**32 - 1
+_ABSENT_DIGEST = digest([ABSENT])
 ENDED = "the program has ended"  # why other threads can take no more steps
-
-
-def _blank_ballot(key: Hashable, is_contiguous: bool) -> array:
-    """Return a ballot with the digest of ``key``, whose sums are exact up to 2**21 ranks."""
-    halves = struct.unpack("<2I", hashlib.blake2b(repr(key).encode(), digest_size=8).digest())
-    return array("d", [*halves, not is_contiguous, *[0] * (_SLOTS - _FAILED)])
 
 
 def raised_by(error: BaseException) -> int | None:
@@ -51,10 +52,13 @@ class Agreement:
         self.failures = 0
         self._last_failure = ""
         self._missed: tuple[int, Account] | None = None  # with the number of that step
-        self._blanks: dict[tuple, array] = {}
         self._ranks = channel.size
-        self._ballot, self._tally = array("d", [0] * _SLOTS), array("d", [0] * _SLOTS)
-        self._messages = [self._ballot, _SLOTS, MPI.DOUBLE], [self._tally, _SLOTS, MPI.DOUBLE]
+        slots = _ROOM + ROOM_TERMS
+        self._ballot, self._tally = array("d", [0] * slots), array("d", [0] * slots)
+        self._messages = [self._ballot, slots, MPI.DOUBLE], [self._tally, slots, MPI.DOUBLE]
+        self._terms, self._sums = (np.frombuffer(each)[_ROOM:] for each, _, _ in self._messages)
+        self._bytes = bytearray(ROOM_BYTES)
+        self._words = np.frombuffer(self._bytes, np.uint32)
         self._request: MPI.Prequest | None = None
         if IS_MPICH and self._ranks > 1:  # restarting one request takes half the time of a new one
             with suppress(NotImplementedError):  # the library, or mpi4py's build, is before MPI-4
@@ -84,38 +88,34 @@ class Agreement:
         is_contiguous: bool = False,
         error: BaseException | None = None,
         always: bool = False,
-        term: float | None = None,
+        carries: bool = False,
     ) -> bool:
         """Return whether all ranks said ``is_contiguous``, or raise the same error on all.
 
         ``error`` is this rank's failure in preparing the exchange. With the checks off, the step
-        is taken only if ``always`` is set, and compares nothing.
+        is taken only if ``always`` is set or it ``carries`` data, and compares nothing.
         """
         if self.unusable:
             raise RuntimeError(f"this communicator cannot be used: {self.unusable}")
         if not HAS_THREADS:
             refuse_other_threads()
         if settings.checks:
-            key: tuple = (call_key(), facts, self.failures, is_contiguous)
-        elif always:
-            key = (is_contiguous,)
+            number = hash((call_digest(), digest((facts,)), self.failures))
+        elif always or carries:
+            number = 0
         elif error is not None:
             raise error
         else:
             return False
-        ballot, tally = self._ballot, self._tally
-        ballot[:] = self._blanks.get(key) or self._remember(key)
-        if error is not None:
-            ballot[_FAILED] = True
-        if term is not None:
-            ballot[_TERM] = term
+        low, high, tally, ranks = number & _HALF, number >> 32, self._tally, self._ranks
+        _write_head(self._ballot, 0, low, high, not is_contiguous, error is not None, 0, 0)
         if not self.steps & 255:  # a rank that is always the last never reads the others' probes
             drain(self.channel, PROBE_TAG)
-        if traffic.active:
+        if traffic.active and (settings.checks or always):
             traffic.record_agreement()
         try:
             request = self._start()
-            for _ in _QUICK_POLLS:
+            for _ in QUICK_POLLS:
                 if request.Test():
                     break
             else:
@@ -123,25 +123,39 @@ class Agreement:
         except BaseException as interruption:
             self.unusable = f"{interruption!r} interrupted a collective call at {user_line()}"
             raise
-        if (tally[_FAILED] or not self._all_match()) and not self._settle(facts, error):
-            return self.agree(facts, is_contiguous, error, always, term)
+        is_amiss = tally[_FAILED] or tally[0] != ranks * low or tally[1] != ranks * high
+        if is_amiss and not self._settle(facts, error):
+            return self.agree(facts, is_contiguous, error, always, carries)
         return not tally[_STRIDED]
 
-    def agree_and_add(self, facts: Hashable, term: float, error: Exception | None) -> float:
-        """Return the sum of the ranks' terms, which travel in the step and need no second call."""
-        self.agree(facts, False, error, False, term)
-        if not settings.checks:
-            self._tally[_TERM] = term
-            self.channel.Allreduce(MPI.IN_PLACE, [memoryview(self._tally)[_TERM:], 1, MPI.DOUBLE])
-        if traffic.active:
-            traffic.record("Allreduce", self._ranks, 8, 8)
-        return self._tally[_TERM]
+    def total(self, facts: Hashable, term: Any) -> float:
+        """Return the sum of the ranks' real numbers, which travel in the step."""
+        self._ballot[_ROOM] = term
+        self.agree(facts, False, None, False, True)
+        return self._tally[_ROOM]
 
-    def _remember(self, key: tuple) -> array:
-        """Return the ballot for a key. Its last item is ``is_contiguous``, which may differ."""
-        if len(self._blanks) >= _REMEMBERED_BALLOTS:
-            self._blanks.clear()
-        return self._blanks.setdefault(key, _blank_ballot(key[:-1], key[-1]))
+    def totals(self, facts: Hashable, terms: np.ndarray) -> np.ndarray:
+        """Do :meth:`total` for up to ``ROOM_TERMS`` numbers. The next step overwrites the sums."""
+        self._terms[: len(terms)] = terms
+        self.agree(facts, False, None, False, True)
+        return self._sums[: len(terms)]
+
+    def joined(
+        self, facts: Hashable, shape: tuple[int, ...], dtype: Any, place: Any, part: Any
+    ) -> np.ndarray:
+        """Return the array of up to ``ROOM_BYTES`` in which each rank has put its part.
+
+        The parts travel in the step, bit for bit. Their places are indices that do not overlap,
+        and None on a rank without one. The next such call overwrites the array.
+        """
+        words, whole = self._words, np.ndarray(shape, dtype, self._bytes)
+        words.fill(0)
+        if place is not None:
+            whole[place] = part.download("control") if isinstance(part, DeviceBuffer) else part
+        self._terms[...] = words
+        self.agree(facts, False, None, False, True)
+        words[...] = self._sums
+        return whole
 
     def _start(self) -> MPI.Request:
         self.steps += 1
@@ -149,10 +163,6 @@ class Agreement:
             return self.channel.Iallreduce(*self._messages)
         self._request.Start()
         return self._request
-
-    def _all_match(self) -> bool:
-        ballot, tally, ranks = self._ballot, self._tally, self._ranks
-        return tally[0] == ranks * ballot[0] and tally[1] == ranks * ballot[1]
 
     def _account(self, facts: Hashable, error: BaseException | None) -> Account:
         written, meaning = describe_call()
@@ -187,7 +197,6 @@ class Agreement:
             if step == self.steps and missed.failures + 1 == self.failures:
                 account = account._replace(missed=missed)
         self.failures = 0
-        self._blanks.clear()
         return self.share(account)
 
     def share(self, value: Any) -> list[Any]:
@@ -196,13 +205,13 @@ class Agreement:
 
     def announce_absence(self, for_good: bool, has_news: bool = False) -> MPI.Request:
         """Start a step that says that this rank makes no more calls, for now or for good."""
-        self._ballot[:] = _blank_ballot(ABSENT, True)
+        _write_head(self._ballot, 0, _ABSENT_DIGEST & _HALF, _ABSENT_DIGEST >> 32, 0, 0, 0, 0)
         self._ballot[_FOR_GOOD], self._ballot[_NEWS] = for_good, has_news
         return self._start()
 
     def read_absence(self, account: Account) -> Absence | None:
         """Read that step. It is None if some ranks are still at work; they get an error from it."""
-        if not self._all_match():
+        if any(self._tally[half] != self._ranks * self._ballot[half] for half in (0, 1)):
             self._compare(account)
             return None
         self.failures = 0

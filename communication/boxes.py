@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection
-from functools import cached_property
 from itertools import accumulate
 from operator import add, mul
 from typing import NamedTuple, Self
@@ -37,6 +36,7 @@ class Boxes:
         self.sizes = list(map(math.prod, shapes))
         *self.starts, self.total = accumulate(self.sizes, initial=0)
         self._descriptions: dict[tuple, Description] = {}
+        self._boxes: list[Box] | None = None
 
     @classmethod
     def of(cls, by_peer: Collection[tuple[int, Box]]) -> Self:
@@ -52,11 +52,15 @@ class Boxes:
         """Return all of a buffer as one box."""
         return cls([0], [(0,) * buffer.ndim], [tuple(buffer.shape)])
 
-    @cached_property
+    @property
     def boxes(self) -> list[Box]:
         """The slices of each box, which only copying needs."""
-        pairs = zip(self.corners, self.shapes, strict=True)
-        return [tuple(map(slice, corner, map(add, corner, shape))) for corner, shape in pairs]
+        if self._boxes is None:
+            self._boxes = [
+                tuple(map(slice, corner, map(add, corner, self.shapes[number])))
+                for number, corner in enumerate(self.corners)
+            ]
+        return self._boxes
 
     def places(self, strides: tuple[int, ...] | None, itemsize: int) -> list[tuple[int, Runs]]:
         """Return the byte offset and runs of each box; without strides, in a packed buffer."""

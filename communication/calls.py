@@ -16,6 +16,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import torch
 
+from .digests import digest
+
 _HASHED_ELEMENTS = 4096
 _LISTED_ITEMS = 16
 _PLAIN = frozenset({int, float, complex, bool, str, bytes, type(None), type(...), range})
@@ -27,7 +29,7 @@ callers: WeakKeyDictionary[threading.Thread, dict[str, Any]] = WeakKeyDictionary
 
 
 class _Current(threading.local):
-    # The function, its arguments and its keywords; after a step, also its key and a count of steps.
+    # The function, its arguments and keywords; after a step, also its digest and a count of steps.
     call: tuple[Any, ...] | None = None
 
     def __init__(self) -> None:
@@ -89,22 +91,23 @@ def fingerprint(value: Any) -> Hashable:
     return getattr(value, "__name__", kind.__name__)
 
 
-def call_key() -> Hashable:
-    """Count a step of the current call, and return the call in a form that is quick to look up."""
+def _argument_text(value: Any) -> str:
+    return repr(fingerprint(value))
+
+
+def call_digest() -> int:
+    """Count a step of the current call, and return the digest of its name and arguments."""
     call = current.call
     if call is None:
-        return None
+        return 0
     if len(call) > 3:
         current.call = *call[:4], call[4] + 1
         return call[3]
     function, args, kwargs = call
-    parts = [function.__name__]
-    if not hasattr(function, "arguments_differ"):
-        for value in (*args, *kwargs.items()) if kwargs else args:
-            parts.append(value if type(value) in _PLAIN else fingerprint(value))
-    key = tuple(parts)
-    current.call = function, args, kwargs, key, 1
-    return key
+    given = () if hasattr(function, "arguments_differ") else (*args, *kwargs.items())
+    number = digest((function.__name__, *given), _argument_text)
+    current.call = function, args, kwargs, number, 1
+    return number
 
 
 def steps_in_call() -> int:

@@ -17,7 +17,7 @@ import torch
 from numpy.lib.array_utils import normalize_axis_index
 
 from . import messages, reductions, traffic
-from .agreement import raised_by
+from .agreement import ROOM_BYTES, raised_by
 from .arguments import (
     as_buffer,
     as_combine,
@@ -35,7 +35,7 @@ from .calls import current, fingerprint
 from .context import Context
 from .library import MPI
 from .staging import wire_buffer
-from .transfers import Assembly, Exchange, broadcast, scatter
+from .transfers import Assembly, Exchange, Move, broadcast, run_transfers, scatter
 from .waiting import abort_within_exchange
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -147,8 +147,12 @@ class Communicator(Context):
 
     def _lengths(self, length: int, *facts: Any) -> list[int]:
         """Return every rank's ``length``."""
-        self._agree(facts)
-        return self._lengths_after_step(length)
+        if not 1 < self.size <= ROOM_BYTES // 8:
+            self._agree(facts)
+            return self._lengths_after_step(length)
+        lengths = self._agreement.joined(facts, (self.size,), np.int64, self.rank, length).tolist()
+        self._record_counts("Allgather")
+        return lengths
 
     def _lengths_after_step(self, length: int) -> list[int]:
         lengths = np.full(self.size, length, np.int64)
@@ -163,15 +167,7 @@ class Communicator(Context):
         """Allocate a result of ``shape``, agree, and run the transfer into it."""
         if self.size == 1:
             return dense_copy(source)
-        error = None
-        try:
-            target = empty_beside(source, shape)
-            staged = transfer.stage(source, target)
-        except Exception as caught:
-            error = caught
-        is_contiguous = self._agree(facts, is_dense(source), error)
-        transfer.run(self._channel, source, target, staged, is_contiguous)
-        return target
+        return run_transfers(self, facts, [(Move(shape, None, transfer), source, None)])[0]
 
     @_named
     def Bcast(self, data: Any, root: int = 0) -> None:
@@ -306,7 +302,7 @@ class Communicator(Context):
         incoming, me = slabs(shape, axis, lengths), self.rank
         kept = outgoing[me], incoming[me]
         sends, receives = (Boxes.of(occupied(side, me)) for side in (outgoing, incoming))
-        exchange = Exchange("Alltoallw", kept, sends, receives)
+        exchange = Exchange(kept, sends, receives)
         return self._transfer(exchange, buffer, shape, "Alltoallw")
 
     @_named

@@ -6,17 +6,20 @@ collective, in rank order, so that every rank gets the same bits.
 """
 
 import threading
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Hashable
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
 
 from . import traffic
+from .agreement import ROOM_BYTES, ROOM_TERMS
 from .boxes import Boxes
 from .buffers import Buffer, copy_into, empty_beside, is_dense
+from .context import Context
 from .datatypes import OwnedType
 from .library import IS_OPEN_MPI, MPI
+from .polling import collective
 from .settings import settings
 from .staging import exposed
 
@@ -88,10 +91,11 @@ def on_wire(buffer: Buffer, combine: Combine, on_host: bool = False) -> Buffer:
 
 def _in_place(call: str, channel: MPI.Intracomm, wire: Buffer, combine: Combine) -> None:
     op, datatype = _operator(combine, wire.dtype)
-    limit, length, collective = settings.count_limit, len(wire), getattr(channel, call)
+    limit, length = settings.count_limit, len(wire)
     for start in range(0, length, limit):
         part = wire if length <= limit else wire[start : start + limit]
-        collective(MPI.IN_PLACE, [exposed(part), len(part), datatype], op)
+        message = [exposed(part), len(part), datatype]
+        collective(channel, call, part.nbytes, MPI.IN_PLACE, message, op)
     if traffic.active:
         traffic.record(call, channel.size, wire.nbytes, wire.nbytes)
 
@@ -104,6 +108,36 @@ def allreduce(channel: MPI.Intracomm, wire: Buffer, combine: Combine) -> None:
 def exscan(channel: MPI.Intracomm, wire: Buffer, combine: Combine) -> None:
     """Replace a flat wire buffer by the combination of earlier ranks'; undefined on the first."""
     _in_place("Exscan", channel, wire, combine)
+
+
+def in_group(
+    channel: MPI.Intracomm, buffer: Buffer, wire: Buffer, combine: Combine, exclusive: bool
+) -> None:
+    """Do :func:`allreduce` or :func:`exscan` on a dense buffer, given its :func:`on_wire`."""
+    (exscan if exclusive else allreduce)(channel, wire, combine)
+    if not isinstance(wire, np.ndarray):
+        copy_into(buffer, wire.reshape(buffer.shape))
+
+
+def within_step(
+    context: Context, facts: Hashable, buffer: Buffer, combine: Combine, exclusive: bool
+) -> bool:
+    """Do :func:`allreduce` or :func:`exscan` in the agreement step; return False if too large."""
+    agreement, ranks, rank, size = context._agreement, context.size, context.rank, buffer.size
+    is_sum = combine is np.add and buffer.dtype.char == "d" and not exclusive
+    if size > ROOM_TERMS if is_sum else ranks * buffer.nbytes > ROOM_BYTES:
+        return False
+    values = (buffer if isinstance(buffer, np.ndarray) else buffer.download("control")).ravel()
+    if is_sum:
+        result = agreement.totals(facts, values)
+    else:
+        rows = agreement.joined(facts, (ranks, size), buffer.dtype, rank, values)
+        with np.errstate(all="ignore"):  # as within a collective
+            result = reduce(combine, rows[: max(rank, 1) if exclusive else ranks])
+    copy_into(buffer, np.asarray(result, buffer.dtype).reshape(buffer.shape))
+    if traffic.active:
+        traffic.record("Exscan" if exclusive else "Allreduce", ranks, buffer.nbytes, buffer.nbytes)
+    return True
 
 
 class ReduceScatter:

@@ -5,9 +5,21 @@ A channel is an mpi4py communicator that carries only this package's data.
 """
 
 from .assembly import Assembly
+from .driver import Group, Move, Transfer, channel_of, run_transfers
 from .exchange import Exchange
 from .from_root import Broadcast, broadcast, scatter
+from .neighbours import Messages
 
-__all__ = ["Assembly", "Broadcast", "Exchange", "Transfer", "broadcast", "scatter"]
-
-Transfer = Exchange | Assembly | Broadcast
+__all__ = [
+    "Assembly",
+    "Broadcast",
+    "Exchange",
+    "Group",
+    "Messages",
+    "Move",
+    "Transfer",
+    "broadcast",
+    "channel_of",
+    "run_transfers",
+    "scatter",
+]

@@ -8,19 +8,12 @@ from .. import pool, traffic
 from ..boxes import Boxes
 from ..buffers import Box, Buffer, copy_into
 from ..datatypes import ELEMENTARY, is_one_run, strided_type
-from ..library import IS_MPICH, MPI
+from ..library import MPI
+from ..polling import collective
 from ..settings import settings
 from ..staging import Staged, exposed, wire_buffer
 
 _SMALLEST_TILED_BYTES = 2**16
-
-
-def _allgatherv_in_place(channel: MPI.Intracomm, message: list, nbytes: int) -> None:
-    # MPICH's blocking form cuts long messages into 32 KB segments, and takes twice as long.
-    if nbytes >= pool.SMALLEST_POOLED and IS_MPICH:
-        channel.Iallgatherv(MPI.IN_PLACE, message).Wait()
-    else:
-        channel.Allgatherv(MPI.IN_PLACE, message)
 
 
 class Assembly:
@@ -89,9 +82,7 @@ class Assembly:
         """Fill ``target`` on the ranks that receive."""
         outbox, inbox = staged
         itemsize, ranks, parts = source.itemsize, channel.size, self.parts
-        call = "Allgatherv" if self.root is None else "Gatherv"
         if parts.total > settings.count_limit:
-            call = "Alltoallw"
             self._run_large(channel, target, staged, itemsize)
         elif outbox is not None:
             message: list = [exposed(outbox), self.own_size, ELEMENTARY[itemsize]]
@@ -103,16 +94,24 @@ class Assembly:
                 counts, starts = self._for_all(counts, ranks), self._for_all(starts, ranks)
             message = [exposed(target if inbox is None else inbox), counts, starts, datatype]
             if self.root is None:
-                _allgatherv_in_place(channel, message, parts.total * itemsize)
+                # MPICH's blocking form cuts long messages into 32 KB segments, at twice the time.
+                collective(channel, "Allgatherv", 0, MPI.IN_PLACE, message)
             else:
                 channel.Gatherv(MPI.IN_PLACE, message, self.root)
         if inbox is not None:
             parts.unpack(inbox, target)
         if traffic.active:
-            peers = ranks - 1 if self.root is None else int(outbox is not None)
-            received = 0 if outbox is not None else (parts.total - self.own_size) * itemsize
-            sent = self.own_size * itemsize * peers
-            traffic.record(call, ranks, sent, received, peers if sent else 0)
+            self.record(ranks, itemsize)
+
+    def record(self, ranks: int, itemsize: int) -> None:
+        """Add one run to the open traces."""
+        call = "Allgatherv" if self.root is None else "Gatherv"
+        call = "Alltoallw" if self.parts.total > settings.count_limit else call
+        receives = self.root in (None, self.rank)
+        peers = ranks - 1 if self.root is None else int(not receives)
+        received = (self.parts.total - self.own_size) * itemsize * receives
+        sent = self.own_size * itemsize * peers
+        traffic.record(call, ranks, sent, received, peers if sent else 0)
 
     def _for_all(self, values: list[int], ranks: int) -> list[int]:
         by_peer = dict(zip(self.parts.peers, values, strict=True))

@@ -1,4 +1,4 @@
-"""Any boxes, from any ranks to any ranks."""
+"""Any boxes, from all ranks to all ranks."""
 
 import numpy as np
 
@@ -6,20 +6,17 @@ from .. import pool, traffic
 from ..boxes import Boxes
 from ..buffers import Box, Buffer, copy_into
 from ..library import MPI
-from ..notes import DATA_TAG
+from ..polling import collective
 from ..staging import Staged, exposed, wire_buffer
 
 
 class Exchange:
-    """Send and receive any boxes, by one Alltoallw or by messages to the peers concerned.
+    """Send and receive any boxes, by one Alltoallw.
 
     ``kept`` is the part that stays on this rank, as its box in the source and in the target.
     """
 
-    def __init__(
-        self, call: str, kept: tuple[Box, Box] | None, sends: Boxes, receives: Boxes
-    ) -> None:
-        self.call = call
+    def __init__(self, kept: tuple[Box, Box] | None, sends: Boxes, receives: Boxes) -> None:
         self.kept = None if kept is None else [(*box, ...) for box in kept]
         self.sends, self.receives = sends, receives
         self._last: tuple[tuple, Boxes | None] = (), None  # one field, since threads share plans
@@ -65,28 +62,11 @@ class Exchange:
         leaving, arriving = self.sends.total, self.receives.total
         outgoing = exposed(source if outbox is None else outbox) if leaving else bytearray()
         incoming = exposed(target if inbox is None else inbox) if arriving else bytearray()
-        if self.call == "Alltoallw":
-            channel.Alltoallw([outgoing, *sent], [incoming, *received])
-        else:
-            requests = [
-                start(
-                    [MPI.buffer(memory)[offsets[peer] :], counts[peer], types[peer]], peer, DATA_TAG
-                )
-                for start, memory, boxes, (counts, offsets, types) in (
-                    (channel.Irecv, incoming, self.receives, received),
-                    (channel.Isend, outgoing, self.sends, sent),
-                )
-                for peer in boxes.peers
-            ]
-            MPI.Request.Waitall(requests)
+        collective(channel, "Alltoallw", 0, [outgoing, *sent], [incoming, *received])
         if self.kept:
             copy_into(target[self.kept[1]], source[self.kept[0]])
         if inbox is not None:
             self.receives.unpack(inbox, target)
         if traffic.active:
-            self.record(ranks, itemsize)
-
-    def record(self, ranks: int, itemsize: int) -> None:
-        """Add one run to the open traces."""
-        sizes = self.sends.total * itemsize, self.receives.total * itemsize
-        traffic.record(self.call, ranks, *sizes, len(self.sends.peers))
+            sizes = leaving * itemsize, arriving * itemsize
+            traffic.record("Alltoallw", ranks, *sizes, len(self.sends.peers))

@@ -7,6 +7,7 @@ from ..boxes import Boxes
 from ..buffers import Buffer, copy_into
 from ..datatypes import ELEMENTARY
 from ..library import MPI
+from ..polling import collective
 from ..settings import settings
 from ..staging import Staged, exposed, wire_buffer
 
@@ -14,8 +15,8 @@ from ..staging import Staged, exposed, wire_buffer
 class Broadcast:
     """Copy the whole source of ``root`` to the fresh C-ordered target of every rank."""
 
-    def __init__(self, rank: int, root: int) -> None:
-        self.is_root, self.root = rank == root, root
+    def __init__(self, rank: int, root: int, size: int) -> None:
+        self.is_root, self.root, self.size = rank == root, root, size
 
     def stage(self, source: Buffer, target: Buffer) -> Staged:
         """Put the data where MPI will read it."""
@@ -39,15 +40,24 @@ class Broadcast:
         if not isinstance(target, np.ndarray):
             copy_into(target, wire.reshape(target.shape))
 
+    def record(self, ranks: int, itemsize: int) -> None:
+        """Add one run to the open traces."""
+        record_broadcast(ranks, self.is_root, self.size * itemsize)
+
+
+def record_broadcast(ranks: int, is_root: bool, nbytes: int) -> None:
+    """Add a broadcast to the open traces."""
+    peers = (ranks - 1) * is_root
+    traffic.record("Bcast", ranks, nbytes * peers, nbytes * (not is_root), peers)
+
 
 def broadcast(channel: MPI.Intracomm, wire: Buffer, root: int) -> None:
     """Copy a flat wire buffer from ``root`` to all ranks."""
     for start in range(0, len(wire), settings.count_limit):
         part = wire[start : start + settings.count_limit]
-        channel.Bcast([exposed(part), len(part), ELEMENTARY[wire.itemsize]], root)
-    is_root, others = channel.rank == root, channel.size - 1
-    sent, received = wire.nbytes * others * is_root, wire.nbytes * (not is_root)
-    traffic.record("Bcast", channel.size, sent, received, others * is_root)
+        message = [exposed(part), len(part), ELEMENTARY[wire.itemsize]]
+        collective(channel, "Bcast", part.nbytes, message, root)
+    record_broadcast(channel.size, channel.rank == root, wire.nbytes)
 
 
 def scatter(channel: MPI.Intracomm, parts: Boxes, packed: Buffer, mine: Buffer, root: int) -> None:

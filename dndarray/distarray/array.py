@@ -1,22 +1,28 @@
 """The distributed array: NumPy's operators, methods and protocols over the operations."""
 
+import datetime
 import operator
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
+from sys import getrefcount
 from typing import Any
 
 import numpy as np
 import torch
 
-from communication.buffers import Buffer
+from communication.digests import DIGESTERS, of_dtype
 
-from .aliasing import Storage, View
+from ..backend import Piece
+from ..layout.layout import Layout
+from .aliasing import View
+from .direct import ALONE, called_directly, directly, updated_directly
 from .home import Home
-from .operation import note_failure, operations, recording
+from .operation import operations, recording
+from .scalars import is_scalar
 from .state import ArrayState
-from .temporaries import note_operands, note_result
-
-_NUMBERS = frozenset({int, float, complex, bool})
+from .storage import Storage
+from .temporaries import with_spares
 
 
 class Elements:
@@ -43,7 +49,7 @@ _new = object.__new__
 
 
 def assemble(
-    piece: Buffer, home: Home, view: View | None = None, storage: Storage | None = None
+    piece: Piece, home: Home, view: View | None = None, storage: Storage | None = None
 ) -> "DNDarray":
     """Return an array of these parts, unchecked; operations use ``pieces.wrap`` instead."""
     x = _new(DNDarray)
@@ -61,74 +67,70 @@ def _method(name: str) -> Callable[..., Any]:
 
 def _apply(ufunc: np.ufunc, *inputs: Any, **options: Any) -> Any:
     for value in inputs:
+        if isinstance(value, _OPERANDS):
+            continue
         if value is None and ufunc in (np.equal, np.not_equal):
             return operations["full_like"](inputs[0], ufunc is np.not_equal, bool)
-        if not isinstance(value, _OPERANDS):
-            return NotImplemented
+        if isinstance(value, datetime.date | datetime.timedelta):
+            date = (np.datetime64 if isinstance(value, datetime.date) else np.timedelta64)(value)
+            return _apply(ufunc, *(date if v is value else v for v in inputs), **options)
+        return NotImplemented
     return operations["ufunc"](ufunc)(*inputs, **options)
 
 
-def _binary(ufunc: np.ufunc, left: Any, right: Any, home: Home) -> Any:
-    """Serve an operator method; a large result may take the memory of a temporary."""
-    if not home.is_large:
-        return _apply(ufunc, left, right)
-    caller = sys._getframe(1).f_back or sys._getframe(1)
-    note_operands((left, right), caller)
-    result = _apply(ufunc, left, right)
-    if type(result) is DNDarray:
-        note_result(result, caller)
-    return result
+def _operator(ufunc: np.ufunc, kernel: Any = None, is_reflected: bool = False) -> Any:
+    """Return a binary operator's method. A ``kernel`` does the same on pieces and scalars."""
+    apply, way = partial(_apply, ufunc), -1 if is_reflected else 1
 
-
-def _forward(ufunc: np.ufunc, kernel: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     def method(self: "DNDarray", other: Any) -> Any:
-        # A small operation is all overhead, so this path is written out without calls.
-        home = self._home
-        if home.is_quick and self._view is None and recording.scope is None:
-            if (
-                type(other) is DNDarray
-                and other._view is None
-                and (other._home is home or other._home.is_scalar)
-            ):
-                value = other._piece
-            elif type(other) in _NUMBERS:
-                value = other
-            else:
-                return _binary(ufunc, self, other, home)
-            result = _new(DNDarray)
-            try:
-                result._piece = kernel(self._piece, value)
-            except Exception as error:
-                note_failure(error, (self,), {})
-                raise
-            result._home = home
-            result._view = result._storage = None
+        if (scope := recording.scope) is not None:
+            operands = (self, other)[::way]
+            return (
+                apply(*operands) if (result := scope.operate(ufunc, *operands)) is None else result
+            )
+        if kernel and (result := directly(kernel, self, other, is_reflected)) is not None:
             return result
-        return _binary(ufunc, self, other, home)
+        if not (self._home.is_large or (type(other) is DNDarray and other._home.is_large)):
+            return apply(other, self) if is_reflected else apply(self, other)
+        counts = getrefcount(self), getrefcount(other)
+        caller = sys._getframe().f_back or sys._getframe()
+        return with_spares(apply, (self, other)[::way], counts[::way], caller)
 
     return method
 
 
-def _arithmetic(
-    ufunc: np.ufunc, kernel: Callable[[Any, Any], Any] | None = None
-) -> tuple[Any, Any, Any]:
-    """Return the forward, reflected and in-place operator; a ``kernel`` enables the quick path."""
-
-    def forward(self: "DNDarray", other: Any) -> Any:
-        return _binary(ufunc, self, other, self._home)
-
-    def reflected(self: "DNDarray", other: Any) -> Any:
-        return _binary(ufunc, other, self, self._home)
+def _arithmetic(ufunc: np.ufunc, kernel: Any = None) -> tuple[Any, Any, Any]:
+    """Return the forward, reflected and in-place operator."""
+    forward = _operator(ufunc, kernel)
 
     def in_place(self: "DNDarray", other: Any) -> Any:
-        # A 0-d array stands for a NumPy scalar, which `+=` rebinds.
-        return _apply(ufunc, self, other, out=self) if self.ndim else _apply(ufunc, self, other)
+        if kernel and recording.scope is None and updated_directly(ufunc, self, other):
+            return self
+        return forward(self, other) if is_scalar(self) else _apply(ufunc, self, other, out=self)
 
-    return _forward(ufunc, kernel) if kernel else forward, reflected, in_place
+    return forward, _operator(ufunc, kernel, is_reflected=True), in_place
 
 
-def _unary(ufunc: np.ufunc) -> Callable[..., Any]:
-    return lambda self: _apply(ufunc, self)
+def _unary(ufunc: np.ufunc, kernel: Callable[[Any], Any]) -> Callable[..., Any]:
+    def method(self: "DNDarray") -> Any:
+        result = directly(kernel, self, ALONE) if recording.scope is None else None
+        return _apply(ufunc, self) if result is None else result
+
+    return method
+
+
+_power, _reflected_power, _power_in_place = _arithmetic(np.power)
+_inexact_power = _operator(np.power, operator.pow)
+# NumPy's ``**`` takes these ufuncs, whose results differ in places, for Python's numbers.
+_SHORT_POWERS = {(int, 2): np.square, (int, -1): np.reciprocal, (float, 0.5): np.sqrt}
+_SQUARED = "biufc" if (np.ones(1, bool) ** 2).dtype == np.int8 else "fc"  # by NumPy's version
+
+
+def _short_power(x: "DNDarray", exponent: Any) -> np.ufunc | None:
+    if type(exponent) not in (int, float) or is_scalar(x):
+        return None
+    ufunc = _SHORT_POWERS.get((type(exponent), exponent))
+    return ufunc if x.dtype.kind in (_SQUARED if ufunc is np.square else "fc") else None
 
 
 def _shape_argument(values: tuple) -> Any:
@@ -142,11 +144,11 @@ class DNDarray(ArrayState):
     It has NumPy's operators and methods, each of which follows the function of the same name.
     """
 
-    __slots__ = ()
+    __slots__ = ("_is_array",)  # set only on 0-d arrays; see ``scalars.py``
     __array_priority__ = 100.0
 
-    def __init__(self) -> None:
-        raise TypeError("make a DNDarray with dndarray.array() or another creation function")
+    def __new__(cls, *args: Any, **options: Any) -> "DNDarray":
+        return operations["new_array"](*args, **options)
 
     __add__, __radd__, __iadd__ = _arithmetic(np.add, operator.add)
     __sub__, __rsub__, __isub__ = _arithmetic(np.subtract, operator.sub)
@@ -159,16 +161,15 @@ class DNDarray(ArrayState):
     __xor__, __rxor__, __ixor__ = _arithmetic(np.bitwise_xor, operator.xor)
     __lshift__, __rlshift__, __ilshift__ = _arithmetic(np.left_shift, operator.lshift)
     __rshift__, __rrshift__, __irshift__ = _arithmetic(np.right_shift, operator.rshift)
-    __rpow__, __ipow__ = _arithmetic(np.power)[1:]
+    __rpow__ = _reflected_power
     __matmul__, __rmatmul__, __imatmul__ = _arithmetic(np.matmul)
     __divmod__, __rdivmod__ = _arithmetic(np.divmod)[:2]
-    __eq__, __ne__ = _forward(np.equal, operator.eq), _forward(np.not_equal, operator.ne)
-    __lt__, __le__ = _forward(np.less, operator.lt), _forward(np.less_equal, operator.le)
-    __gt__, __ge__ = _forward(np.greater, operator.gt), _forward(np.greater_equal, operator.ge)
-    __neg__, __pos__ = _unary(np.negative), _unary(np.positive)
-    __abs__, __invert__ = _unary(np.absolute), _unary(np.invert)
+    __eq__, __ne__ = _operator(np.equal, operator.eq), _operator(np.not_equal, operator.ne)
+    __lt__, __le__ = _operator(np.less, operator.lt), _operator(np.less_equal, operator.le)
+    __gt__, __ge__ = _operator(np.greater, operator.gt), _operator(np.greater_equal, operator.ge)
+    __neg__, __pos__ = _unary(np.negative, operator.neg), _unary(np.positive, operator.pos)
+    __abs__, __invert__ = _unary(np.absolute, abs), _unary(np.invert, operator.invert)
 
-    __getitem__, __setitem__ = _method("getitem"), _method("setitem")
     resplit, resplit_ = _method("resplit"), _method("resplit_")
     redistribute, balance_, numpy = _method("redistribute"), _method("balance_"), _method("numpy")
     item, tolist, fill = _method("item"), _method("tolist"), _method("fill")
@@ -186,11 +187,23 @@ class DNDarray(ArrayState):
 
     def copy(self, order: str = "C") -> "DNDarray":
         """Return a copy that lies like this array. Local."""
-        return operations["copy"](self, order)
+        copy = operations["copy"](self, order)
+        if is_scalar(self):
+            copy._is_array = False
+        return copy
 
     def to_device(self, device: Any, /, *, stream: Any = None) -> "DNDarray":
         """Return the array on another device, or itself if it is there. Local."""
         return operations["to_device"](self, device, stream=stream)
+
+    def to_numpy(self, dtype: Any = None, copy: bool = False) -> np.ndarray:
+        """Gather the array, as ``numpy.asarray`` does. Matplotlib and pandas look for this."""
+        return operations["to_ndarray"](self, dtype, copy or None)
+
+    @property
+    def _typ(self) -> str | None:
+        """Makes pandas take a mask for one, and not for labels."""
+        return "npy_extension" if self.dtype == bool else None
 
     def tobytes(self, order: Any = "C") -> bytes:
         """Gather the bytes of the whole array on all ranks."""
@@ -198,6 +211,7 @@ class DNDarray(ArrayState):
 
     def setflags(self, write: bool | None = None) -> None:
         """Allow or forbid writes through this array and later views of it. Local."""
+        self._check_readable()
         view = self._view or View(self._strides, owns_memory=True)
         if write and not view.writeable and not view.owns_memory:
             raise ValueError("cannot set WRITEABLE flag to True of this array")
@@ -271,10 +285,21 @@ class DNDarray(ArrayState):
     def flat(self, value: Any) -> None:
         self.flat[:] = value
 
+    def __getitem__(self, key: Any) -> Any:
+        return operations["getitem"](self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        operations["setitem"](self, key, value)
+
     def __pow__(self, other: Any) -> Any:
-        if type(other) is int and other == 2 and self.ndim and self.dtype == bool:
-            return _apply(np.square, self)  # as NumPy's operator does, which gives int8
-        return _binary(np.power, self, other, self._home)
+        if ufunc := _short_power(self, other):
+            return self.__array_ufunc__(ufunc, "__call__", self)
+        return (_inexact_power if self.dtype.kind in "fc" else _power)(self, other)
+
+    def __ipow__(self, other: Any) -> Any:
+        if ufunc := _short_power(self, other):
+            return _apply(ufunc, self, out=self)
+        return _power_in_place(self, other)
 
     def __iter__(self) -> Iterator["DNDarray"]:
         return operations["iterate"](self)
@@ -285,9 +310,11 @@ class DNDarray(ArrayState):
     def __bool__(self) -> bool:
         if self.size != 1:
             return bool(np.zeros(min(self.size, 2)))  # raises NumPy's error
-        return bool(self.item())
+        return bool(self.item() if self.ndim else self._scalar())
 
     def _scalar(self) -> Any:
+        if self._home.is_scalar and self._storage is None:
+            return self._piece.item()
         if self.ndim:
             raise TypeError("only 0-dimensional arrays can be converted to Python scalars")
         return self.item()
@@ -304,7 +331,7 @@ class DNDarray(ArrayState):
     def __index__(self) -> int:
         if self.ndim or self.dtype.kind not in "iu":
             raise TypeError("only integer scalar arrays can be converted to a scalar index")
-        return self.item()
+        return self._scalar()
 
     def __trunc__(self) -> int:
         return int(self)
@@ -339,10 +366,13 @@ class DNDarray(ArrayState):
         return operations["to_ndarray"](self, dtype, copy)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        is_plain = method == "__call__" and not options and recording.scope is None
+        if is_plain and (result := called_directly(ufunc, inputs)) is not None:
+            return result
         return operations["dispatch_ufunc"](ufunc, method, inputs, options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return operations["dispatch_function"](function, types, args, kwargs)
+        return operations["dispatch_function"](function, types, args, kwargs, self)
 
     def __array_namespace__(self, *, api_version: str | None = None) -> Any:
         if api_version not in (None, *_API_VERSIONS):
@@ -364,7 +394,7 @@ class DNDarray(ArrayState):
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._exported().__dlpack_device__()
 
-    def _exportable(self) -> Buffer:
+    def _exportable(self) -> Piece:
         if not self.layout.is_replicated:
             raise BufferError(
                 "a split array has no single buffer to export. Use x.larray for this rank's "
@@ -375,3 +405,7 @@ class DNDarray(ArrayState):
     def _exported(self) -> Any:
         self._check_readable()
         return self.larray if self._home.on_torch else self._piece
+
+
+DIGESTERS[Layout] = operator.attrgetter("digest")
+DIGESTERS[DNDarray] = lambda x: x._home.layout.digest ^ of_dtype(x._piece.dtype)

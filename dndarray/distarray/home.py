@@ -1,12 +1,12 @@
 """Where an array lives: a layout on a communicator and a device, seen from this rank."""
 
 import math
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from communication import Communicator
 
 from ..backend import HOST, backend_for
-from ..layout.layout import Layout
+from ..layout.layout import Box, Layout
 
 _LARGEST_QUICK_PIECE = 2**15
 
@@ -16,15 +16,21 @@ class Home:
 
     def __init__(self, layout: Layout, comm: Communicator, device: str) -> None:
         self.layout, self.comm, self.device = layout, comm, str(device)
-        self.box, self.lshape = layout.box(comm.rank), layout.lshape(comm.rank)
-        self.holds = bool(layout.grid.members[comm.rank]) and math.prod(self.lshape) > 0
+        self.lshape, scheme = layout.lshape(comm.rank), layout.scheme
+        size = math.prod(self.lshape)
+        self.holds = size > 0 and comm.rank in scheme.cells
         self.backend = backend_for(self.device)
-        self.on_torch = self.backend is not HOST
-        self.is_plain = layout.ndim > 0 and not self.on_torch and not layout.partial
-        self.is_large = math.prod(self.lshape) > _LARGEST_QUICK_PIECE
-        # Small host pieces need no pooled buffer, so operators call NumPy on them directly.
-        self.is_quick = self.is_plain and not self.is_large
-        self.is_scalar = not layout.ndim and layout.is_replicated and not self.on_torch
+        self.on_torch = on_torch = self.backend is not HOST
+        self.is_large = size > _LARGEST_QUICK_PIECE
+        # What ``direct.py`` asks. A small result on the host needs no pooled buffer.
+        self.is_plain = layout.ndim > 0 and not on_torch and not scheme.partial
+        self.is_scalar = not layout.ndim and scheme.is_replicated and not on_torch
+        self.is_quick = self.is_scalar or (self.is_plain and not self.is_large)
+
+    @cached_property
+    def box(self) -> Box:
+        """The slices of the whole array that this rank holds."""
+        return self.layout.box(self.comm.rank)
 
 
 class DeviceOf(str):

@@ -11,6 +11,8 @@ from communication import MPI_WORLD, Communicator
 from communication.calls import current
 from communication.settings import settings
 
+from .scalars import MARKS
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The array's methods call their operations through this table, since those import the array.
@@ -19,7 +21,7 @@ operations: dict[str, Callable[..., Any]] = {}
 
 class _Recording(threading.local):
     # Inside ``dnd.fused``, this gets each of the user's calls, to record it or to run it.
-    scope: Callable[[Callable[..., Any], tuple, dict[str, Any]], Any] | None = None
+    scope: Any = None
 
 
 recording = _Recording()
@@ -41,6 +43,7 @@ def note_failure(error: Exception, args: tuple, kwargs: dict[str, Any]) -> None:
 
 def tracked(function: Function) -> Function:
     """Make the name and arguments of the user's call part of each agreement step within it."""
+    mark = MARKS.get(function.__name__)
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -48,9 +51,9 @@ def tracked(function: Function) -> Function:
             return function(*args, **kwargs)
         current.call = (function, args, kwargs)
         try:
-            if (scope := recording.scope) is not None:
-                return scope(function, args, kwargs)
-            return function(*args, **kwargs)
+            scope = recording.scope
+            result = function(*args, **kwargs) if scope is None else scope(function, args, kwargs)
+            return result if mark is None else mark(result, args)
         except Exception as error:
             note_failure(error, args, kwargs)
             raise

@@ -3,13 +3,15 @@
 import operator
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from communication.buffers import empty_beside
 
-from ..layout.layout import Layout, Shape
+from ..layout.cuts import owner, sliced_cuts
+from ..layout.layout import Layout, Shape, cut_at
+from ..layout.scheme import derived
 from .array import DNDarray
 from .views import Strides, view_of
 
@@ -31,70 +33,78 @@ def _plainest(chosen: range) -> range:
     return range(chosen.start, chosen.start + 1) if chosen else range(0)
 
 
+def _check_count(items: Sequence[Any], ndim: int) -> int:
+    """Return how many axes the items leave to an ellipsis."""
+    used = sum(item is not None and item is not ... for item in items)
+    if used > ndim:
+        raise IndexError(
+            f"too many indices for array: array is {ndim}-dimensional, but {used} were indexed"
+        )
+    if sum(item is ... for item in items) > 1:
+        raise IndexError("an index can only have a single ellipsis ('...')")
+    return ndim - used
+
+
 def basic_key(items: Sequence[Any], shape: Shape) -> BasicKey:
     """Return basic index items checked, with every slice and the ellipsis as ranges."""
-    used = sum(item is not None and item is not ... for item in items)
-    if used > len(shape):
-        raise IndexError(
-            f"too many indices for array: array is {len(shape)}-dimensional, "
-            f"but {used} were indexed"
-        )
-    dots = [i for i, item in enumerate(items) if item is ...] or [len(items)]
-    if len(dots) > 1:
-        raise IndexError("an index can only have a single ellipsis ('...')")
     key: list[int | range | None] = []
-    axis = 0
-    for item in (*items[: dots[0]], *[slice(None)] * (len(shape) - used), *items[dots[0] + 1 :]):
+    axis, ndim = 0, len(shape)
+    if len(items) > ndim:
+        _check_count(items, ndim)
+    for item in items:
         if item is None:
             key.append(None)
             continue
+        if item is ...:
+            start, axis = axis, axis + _check_count(items, ndim)
+            key += map(range, shape[start:axis])
+            continue
         length = shape[axis]
-        if isinstance(item, slice):
-            key.append(_plainest(range(length)[item]))
+        if type(item) is slice:
+            chosen = range(length)[item]
+            key.append(chosen if len(chosen) > 1 else _plainest(chosen))
         elif -length <= (index := operator.index(item)) < length:
             key.append(index % length)
         else:
             raise IndexError(f"index {index} is out of bounds for axis {axis} with size {length}")
         axis += 1
-    return tuple(key)
-
-
-class _Selection(NamedTuple):
-    layout: Layout
-    local_key: tuple | None  # None where this rank holds none of it
-    strides: Strides
+    return tuple(key) if axis == ndim else (*key, *map(range, shape[axis:]))
 
 
 @lru_cache(maxsize=4096)
-def _selection(source: Layout, key: BasicKey, strides: Strides, rank: int) -> _Selection:
-    layout, boxes, steps = source, iter(source.box(rank)), iter(strides or (0,) * source.ndim)
+def _selection(
+    source: Layout, key: BasicKey, strides: Strides, rank: int
+) -> tuple[Layout, tuple | None, Strides]:
+    """Return a view's layout, its index in this rank's piece if it has a part, and its strides."""
+    scheme = source.scheme
+    cell, axis = scheme.cells.get(rank), -1
+    cuts: list[tuple[int, ...]] = []
     local: list[Any] = []
     axes: list[int | None] = []
-    new_strides, axis = [], 0
+    picked, steps = [], []
     for item in key:
         if item is None:
+            cuts.append((0, 1))
             local.append(None)
             axes.append(None)
-            new_strides.append(0)
+            steps.append(0)
             continue
-        box, stride = next(boxes), next(steps)
-        if isinstance(item, int):
-            layout = layout.selected(axis, item)
-            local.append(item - box.start)
-            continue
-        layout = layout.sliced(axis, item)
-        first, last = (len(range(item.start, end, item.step)) for end in (box.start, box.stop))
-        mine = item[first:last]
-        local.append(
-            slice(mine[0] - box.start, mine[-1] - box.start + 1, item.step) if mine else slice(0)
-        )
-        axes.append(axis)
-        new_strides.append(stride * item.step)
         axis += 1
-    local_key = (*local, ...) if layout.grid.members[rank] else None
-    return _Selection(
-        layout.projected(axes), local_key, None if strides is None else tuple(new_strides)
-    )
+        points, mine = source.cuts[axis], cell[axis] if cell else 0
+        if isinstance(item, int):
+            picked.append((axis, owner(points, item)))
+            local.append(item - points[mine])
+            continue
+        cuts.append(new := sliced_cuts(points, item))
+        count, step = new[mine + 1] - new[mine], item.step
+        start = item.start + new[mine] * step - points[mine] if count else 0
+        local.append(slice(start, start + count * step, step))
+        axes.append(axis)
+        steps.append(strides[axis] * step if strides else 0)
+    if picked or len(axes) != source.ndim:
+        scheme = derived(scheme, tuple(axes), tuple(picked))
+    local_key = (*local, ...) if rank in scheme.cells else None
+    return cut_at(tuple(cuts), scheme), local_key, None if strides is None else tuple(steps)
 
 
 def select(x: DNDarray, key: BasicKey) -> DNDarray:
@@ -113,10 +123,11 @@ def slab(x: DNDarray, axis: int, start: int | None, stop: int | None) -> DNDarra
 
 def ascending(key: BasicKey) -> tuple[BasicKey, tuple[int, ...]]:
     """Return the key with its negative steps turned round, and the result's axes that were."""
+    for item in key:
+        if type(item) is range and item.step < 0:
+            break
+    else:
+        return key, ()
     kept = [item for item in key if not isinstance(item, int)]
     turned = tuple(axis for axis, item in enumerate(kept) if item is not None and item.step < 0)
-    if turned:
-        key = tuple(
-            item[::-1] if isinstance(item, range) and item.step < 0 else item for item in key
-        )
-    return key, turned
+    return tuple(i[::-1] if type(i) is range and i.step < 0 else i for i in key), turned

@@ -1,65 +1,67 @@
-"""Find results that the next operator uses up, so that ``a * b + a`` needs one new buffer.
+"""Let ``a * b + a`` put the sum in the memory of the product, which saves a pass over memory.
 
-NumPy counts references for this, which only C code can do safely. Here the caller's bytecode shows
-that a result goes from one operator straight into another, with no name and no container between.
+As in NumPy, an operand with a single reference is about to go. But that reference might be a
+container's, so the operand must also come from an earlier operator in the same line. This chooses
+memory only, and never what is sent.
 """
 
-import dis
-from collections.abc import Sequence
-from functools import lru_cache
-from types import CodeType, FrameType
+from collections.abc import Callable, Sequence
+from sys import getrefcount
+from types import FrameType
+from typing import Any
 
 from .state import ArrayState
-
-_OPERATOR = "BINARY_OP"
-_PURE_PUSHES = (
-    "LOAD_FAST",
-    "LOAD_CONST",
-    "LOAD_SMALL_INT",
-    "LOAD_NAME",
-    "LOAD_GLOBAL",
-    "LOAD_DEREF",
-)
-_JUMPS = frozenset(dis.hasjrel)
-_LONGEST_OPERAND = 64  # instructions
+from .storage import Storage
 
 SPARE = "spare"
 
 
-def _user_of(following: Sequence[dis.Instruction]) -> tuple[int, int] | None:
-    """Return the offset of the operator that takes the top of the stack, and as which operand."""
-    above = 0
-    for step in following:
-        if step.opname == _OPERATOR and above <= 1:
-            return step.offset, 1 - above
-        may_keep_it = step.opcode in _JUMPS or step.opname in ("COPY", "SWAP")
-        if may_keep_it or not (above or step.opname.startswith(_PURE_PUSHES)):
-            return None
-        above += dis.stack_effect(step.opcode, step.arg)
-        if above <= 0:
-            return None
-    return None
+class _Probe:
+    def __add__(self, other: object) -> int:
+        return getrefcount(self)
 
 
-@lru_cache(maxsize=256)
-def _users(code: CodeType) -> dict[int, tuple[int, int] | None]:
-    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    return {
-        step.offset: _user_of(steps[i + 1 : i + 1 + _LONGEST_OPERAND])
-        for i, step in enumerate(steps)
-        if step.opname == _OPERATOR
-    }
+def _references_of_a_temporary() -> int:
+    """Return what an operator method counts, or zero if a variable would count the same."""
+    named = _Probe()
+    return _Probe() + 0 if _Probe() + 0 < named + 0 else 0
 
 
-def note_result(result: ArrayState, caller: FrameType) -> None:
-    """Record on an operator's new result which later operator will be its only user."""
-    if user := _users(caller.f_code).get(caller.f_lasti):
-        result._fate = caller.f_code, *user
+_TEMPORARY = _references_of_a_temporary()
 
 
-def note_operands(operands: Sequence[object], caller: FrameType) -> None:
-    """Mark as SPARE the operands whose only user is the operator that ``caller`` is running."""
-    for side, operand in enumerate(operands):
-        if isinstance(operand, ArrayState) and hasattr(operand, "_fate"):
-            is_due = operand._fate == (caller.f_code, caller.f_lasti, side)
-            operand._fate = SPARE if is_due else None
+class _UsedUp(Storage):
+    def refresh(self, is_collective: bool = True) -> None:
+        raise ValueError(
+            "this array was taken for a temporary, and another result now has its memory. "
+            "Give it a name before you put it in a container."
+        )
+
+
+def _is_spare(x: Any, references: int, caller: FrameType) -> bool:
+    if references != _TEMPORARY or not isinstance(x, ArrayState) or x._storage is not None:
+        return False
+    code, line, place = getattr(x, "_fate", None) or (None, 0, 0)
+    is_fresh = code is caller.f_code and line == caller.f_lineno and place < caller.f_lasti
+    return is_fresh and getrefcount(x._piece) == 2
+
+
+def with_spares(
+    apply: Callable[..., Any], operands: Sequence[Any], counts: Sequence[int], caller: FrameType
+) -> Any:
+    """Return an operator's ``apply(*operands)``, given the reference counts of its operands."""
+    spares = [x for x, count in zip(operands, counts, strict=True) if _is_spare(x, count, caller)]
+    for x in spares:
+        x._fate = SPARE
+    try:
+        result = apply(*operands)
+    finally:
+        for x in spares:
+            x._fate = None
+    if isinstance(result, ArrayState):
+        result._fate = caller.f_code, caller.f_lineno, caller.f_lasti
+        for x in spares:
+            if x._piece is result._piece:
+                x._storage = _UsedUp()
+                x._storage.stale = True
+    return result

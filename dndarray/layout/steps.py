@@ -93,6 +93,8 @@ def _pending_steps(source: Layout, target: Layout, new: set[int]) -> list[Step]:
 @lru_cache(maxsize=2048)
 def steps_between(source: Layout, target: Layout) -> tuple[Step, ...]:
     """Return the steps from one layout to another of the same shape, with at least one axis."""
+    if not source.partial and not target.partial:
+        return (Step(MOVE, source, target),) * (source is not target)
     kept = set(source.partial) & set(target.partial) if source.grid is target.grid else set()
     new = set(target.partial) - kept
     steps: list[Step] = []

@@ -1,21 +1,19 @@
 """The remap pattern: move boxes between layouts, into views, and into windows."""
 
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
-from communication.buffers import Buffer, dense_copy, empty_beside, may_overlap
+from communication.buffers import dense_copy, empty_beside, may_overlap
 from communication.calls import short_digest
-from communication.transfers.small import SmallExchange
+from communication.transfers import Move, run_transfers
 
-from ..backend import kernels
+from ..backend import Piece, kernels
 from ..distarray.aliasing import Order, inverse
-from ..distarray.array import DNDarray, assemble
+from ..distarray.array import DNDarray
 from ..distarray.gates import home_of, order_of, read_piece
-from ..distarray.home import Home
-from ..distarray.pieces import allocate, beside, borrowed, wrap
+from ..distarray.outputs import writing_all
+from ..distarray.pieces import allocate, borrowed, wrap
 from ..layout.broadcasting import needed
 from ..layout.layout import Layout, split_layout
 from ..layout.plan import (
@@ -32,23 +30,19 @@ from ..layout.plan import (
 )
 from ..layout.steps import ALLREDUCE, MOVE, PEND, Step, steps_between
 from .driver import (
-    Move,
     combine_in_group,
     compile_move,
     gather_transfer,
     move_piece,
     planned_exchange,
-    run_transfer,
-    run_transfers,
     scatter_sum,
-    small_exchange,
 )
 
 
-def _pend(piece: Buffer, step: Step, rank: int) -> Buffer:
+def _pend(piece: Piece, step: Step, rank: int) -> Piece:
     """Return this rank's term: its values padded with zeros, or only zeros on a later replica."""
     term = empty_beside(piece, step.target.lshape(rank))
-    kernels.fill(term, 0)
+    term[...] = 0
     grid, held = step.source.grid, step.source.bounds[rank]
     if grid.members[rank] and not grid.coordinates[rank, list(step.axes)].any():
         place = as_box(held - step.target.bounds[rank, :, :1])
@@ -59,9 +53,10 @@ def _pend(piece: Buffer, step: Step, rank: int) -> Buffer:
 
 def _stepped(
     x: DNDarray, target: Layout, order: Order | None, overwrite: bool = False
-) -> tuple[Buffer, bool]:
+) -> tuple[Piece, bool]:
     """Return the piece of ``x`` in ``target``, and whether that is new memory."""
-    piece, source, comm, is_new = read_piece(x), home_of(x).layout, home_of(x).comm, overwrite
+    piece, home, is_new = read_piece(x), home_of(x), overwrite
+    source, comm = home.layout, home.comm
     if not source.ndim:  # a box needs an axis
         row = source.projected((None,))
         lifted = borrowed(piece.reshape(1)[: row.lshape(comm.rank)[0]], row, x)
@@ -95,9 +90,9 @@ def _stepped(
     return piece if order is None else piece.transpose(inverse(order)), is_new
 
 
-def aligned_piece(x: DNDarray, layout: Layout) -> Buffer:
+def aligned_piece(x: DNDarray, layout: Layout) -> Piece:
     """Return this rank's piece of ``x`` in ``layout``, to read: it may be the memory of ``x``."""
-    return x._piece if home_of(x).layout is layout else _stepped(x, layout, order_of(x))[0]
+    return read_piece(x) if home_of(x).layout is layout else _stepped(x, layout, order_of(x))[0]
 
 
 def aligned(x: DNDarray, layout: Layout) -> DNDarray:
@@ -105,32 +100,11 @@ def aligned(x: DNDarray, layout: Layout) -> DNDarray:
     return x if home_of(x).layout is layout else borrowed(aligned_piece(x, layout), layout, x)
 
 
-@lru_cache(maxsize=1024)
-def _one_transfer(
-    home: Home, target: Layout, dtype: Any
-) -> tuple[Move, SmallExchange | None, Home] | None:
-    """Return the move and where it ends, for the usual change of layout that is one transfer."""
-    source = home.layout
-    if not source.ndim or source.partial or target.partial:
-        return None
-    move = compile_move(source, target, home.comm.rank)
-    if move.transfer is None:
-        return None
-    return move, small_exchange(move, home, dtype), beside(home, target)
-
-
 def moved(x: DNDarray, layout: Layout, overwrite: bool = False) -> DNDarray:
     """Return a copy of ``x`` in ``layout``, in the memory order of ``x``.
 
     With ``overwrite``, ``x`` is a temporary from ``wrap`` whose memory the result may take.
     """
-    piece = read_piece(x)
-    if x._view is None and (direct := _one_transfer(home_of(x), layout, piece.dtype)) is not None:
-        move, small, home = direct
-        facts = home_of(x).layout, layout, piece.dtype
-        if small is not None and piece.flags.c_contiguous:
-            return assemble(small.run(facts, piece), home)
-        return assemble(run_transfer(home.comm, facts, move, piece), home)
     order = order_of(x)
     piece, is_new = _stepped(x, layout, order, overwrite)
     if is_new:
@@ -150,10 +124,10 @@ def resolved(x: DNDarray) -> DNDarray:
 
 def replicated(x: DNDarray) -> np.ndarray:
     """Return all of ``x`` on every rank, to read. Only for operands that are small by nature."""
-    return read_piece(aligned(x, split_layout(x.shape, None, x.comm.size)))
+    return aligned_piece(x, split_layout(x.shape, None, x.comm.size))
 
 
-def gathered_on(x: DNDarray, root: int) -> Buffer | None:
+def gathered_on(x: DNDarray, root: int) -> Piece | None:
     """Return all of ``x`` in new memory on ``root``, and None elsewhere."""
     comm, order = x.comm, order_of(x) or tuple(range(x.ndim))
     piece, layout = read_piece(x).transpose(order), x.layout.projected(order)
@@ -162,7 +136,7 @@ def gathered_on(x: DNDarray, root: int) -> Buffer | None:
     whole = tuple(slice(0, n) for n in layout.shape)
     transfer = gather_transfer(layout, range(comm.size), whole, 0, comm.rank, root)
     move = Move(layout.shape if comm.rank == root else (0,), transfer=transfer)
-    result = run_transfer(comm, (layout, root, x.dtype), move, piece)
+    result = run_transfers(comm, (layout, root, x.dtype), [(move, piece, None)])[0]
     return result.transpose(inverse(order)) if comm.rank == root else None
 
 
@@ -172,33 +146,24 @@ def assign(*pairs: tuple[DNDarray, DNDarray]) -> None:
     Sources are broadcast and cast. A source may overlap its own target, but no other one.
     """
     jobs, writes, facts = [], [], []
-    for target, source in pairs:
-        target._check_writeable()
-        wanted = needed(target.layout, source.shape)
-        move = compile_move(source.layout, wanted, target.comm.rank)
-        if (
-            source.layout.partial
-            or source.shape != target.shape
-            or carrier(source.layout, wanted).call in (LOCAL, BCAST, GATHER)
-        ):
-            writes.append((target, aligned_piece(source, wanted)))
-            continue
-        piece = kernels.cast(read_piece(source), target.dtype)
-        jobs.append(
-            (
-                move,
-                dense_copy(piece) if may_overlap(piece, read_piece(target)) else piece,
-                read_piece(target),
-            )
-        )
-        facts.append((source.layout, wanted, target.dtype))
-    if jobs:
-        run_transfers(pairs[0][0].comm, tuple(facts), jobs)
-    for target, piece in writes:
-        if home_of(target).holds:
-            kernels.write(read_piece(target), piece)
-    for target, _ in pairs:
-        target._note_write()
+    with writing_all([target for target, _ in pairs]) as pieces:
+        for number, (target, source) in enumerate(pairs):
+            home, own, piece = home_of(target), home_of(source).layout, pieces[number]
+            wanted = needed(home.layout, own.shape)
+            # Only an exchange of boxes can write straight to a view.
+            is_direct = wanted is home.layout and own is not wanted and own.ndim and not own.partial
+            if not is_direct or carrier(own, wanted).call in (LOCAL, BCAST, GATHER):
+                values = aligned_piece(source, wanted)
+                writes += [(piece, values)] * home.holds
+                continue
+            values = kernels.cast(read_piece(source), piece.dtype)
+            values = dense_copy(values) if may_overlap(values, piece) else values
+            jobs.append((compile_move(own, wanted, home.comm.rank), values, piece))
+            facts += own, wanted, piece.dtype
+        if jobs:
+            run_transfers(home.comm, tuple(facts), jobs)
+        for piece, values in writes:
+            kernels.write(piece, values)
 
 
 def deliver(result: DNDarray, out: DNDarray | None, casting: str = "same_kind") -> DNDarray:
@@ -218,7 +183,7 @@ def deliver(result: DNDarray, out: DNDarray | None, casting: str = "same_kind") 
 
 
 def exchange_boxes(
-    x: DNDarray, jobs: Sequence[tuple[np.ndarray, Buffer, np.ndarray, Buffer, np.ndarray | None]]
+    x: DNDarray, jobs: Sequence[tuple[np.ndarray, Piece, np.ndarray, Piece, np.ndarray | None]]
 ) -> None:
     """Run (held, source, wanted, target, replica) jobs, for boxes that no layout describes.
 
@@ -240,7 +205,7 @@ def exchange_boxes(
     run_transfers(comm, (x.layout, x.dtype, digest), moves)
 
 
-def fetch(x: DNDarray, wanted: np.ndarray) -> Buffer:
+def fetch(x: DNDarray, wanted: np.ndarray) -> Piece:
     """Return, in new memory, the box of ``x`` that this rank wants; boxes may overlap.
 
     ``wanted`` gives start and stop by rank and axis, as ``layout.bounds`` does. What lies outside

@@ -7,16 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from communication.buffers import Buffer, copy_into, dense_copy, empty_beside
+from communication.buffers import copy_into, dense_copy, empty_beside
 from communication.calls import short_digest
+from communication.transfers import Move, run_transfers
 
-from ..backend import kernels
+from ..backend import Piece, kernels
 from ..distarray.array import DNDarray
 from ..distarray.gates import read_piece
 from ..layout.borders import Reach, reach
 from ..layout.layout import Box, Layout, Shape
 from ..layout.plan import MESSAGES, as_box, covers, plan_boxes, replica_choice
-from .driver import Move, planned_exchange, run_transfers
+from .driver import planned_exchange
 
 MODES = ("constant", "edge", "wrap", "reflect", "symmetric", "empty")
 
@@ -67,7 +68,7 @@ def _plan(layout: Layout, table: bytes, modes: tuple[str, ...], rank: int) -> _P
     return _Plan(shape, known, turned, copies, moves, short_digest(table))
 
 
-def _mirror(lines: Buffer, start: int, stop: int, skip: int) -> tuple[int, int]:
+def _mirror(lines: Piece, start: int, stop: int, skip: int) -> tuple[int, int]:
     """Reflect ``lines[start:stop]`` once at each end, and return the span that is then known."""
     before, after = (min(room, stop - start - skip) for room in (start, len(lines) - stop))
     for target, source in (
@@ -79,7 +80,7 @@ def _mirror(lines: Buffer, start: int, stop: int, skip: int) -> tuple[int, int]:
     return start - before, stop + after
 
 
-def _repeat(lines: Buffer, start: int, stop: int, period: int) -> None:
+def _repeat(lines: Piece, start: int, stop: int, period: int) -> None:
     """Continue ``lines[start:stop]``, which holds a period at least, to both ends by doubling."""
     while start or stop < len(lines):
         step = (stop - start) // period * period
@@ -89,12 +90,11 @@ def _repeat(lines: Buffer, start: int, stop: int, period: int) -> None:
         start, stop = start - before, stop + after
 
 
-def _continue(lines: Buffer, known: slice, length: int, mode: str, values: Sequence) -> None:
+def _continue(lines: Piece, known: slice, length: int, mode: str, values: Sequence) -> None:
     """Fill what lies before and after ``known`` along the first axis."""
     start, stop = known.start, known.stop
     if mode == "constant":
-        kernels.fill(lines[:start], values[0])
-        kernels.fill(lines[stop:], values[1])
+        lines[:start], lines[stop:] = values
     elif mode == "edge" or length == 1:
         kernels.write(lines[:start], lines[start : start + 1])
         kernels.write(lines[stop:], lines[stop - 1 : stop])
@@ -107,7 +107,7 @@ def _continue(lines: Buffer, known: slice, length: int, mode: str, values: Seque
 
 def window(
     x: DNDarray, wanted: np.ndarray, mode: str | Sequence[str], values: np.ndarray | None = None
-) -> Buffer:
+) -> Piece:
     """Return, in new memory, the box that this rank wants of ``x`` as ``numpy.pad`` continues it.
 
     ``wanted`` gives start and stop by rank and axis. ``mode`` is one of ``MODES``, or one for each

@@ -9,12 +9,15 @@ from communication.settings import settings
 
 from ..backend import kernels
 from ..distarray.array import DNDarray
+from ..distarray.elements import total_of
 from ..distarray.gates import home_of, read_piece
-from ..distarray.pieces import allocate, wrap
+from ..distarray.pieces import allocate, beside, wrap
 from ..distarray.slicing import slab
-from ..layout.contraction import K, M, N, choose_strategy, lowered, product_layout
+from ..layout.broadcasting import common_layout
+from ..layout.contraction import SMALL_RESULT, K, M, N, choose_strategy, lowered, product_layout
 from ..layout.layout import Layout
 from ..layout.plan import is_local
+from ..movement.patches import lined_up_blocks
 from ..movement.remap import aligned, aligned_piece, assign, moved
 
 
@@ -69,8 +72,50 @@ def _multiply(
         else:
             np.matmul(left, right, out=read_piece(result))
     elif not accumulate:
-        kernels.fill(read_piece(result), 0)
+        read_piece(result)[...] = 0
     return result
+
+
+def real_dot(a: DNDarray, b: DNDarray) -> DNDarray:
+    """Return the product of two vectors of one real dtype, summed in the agreement step."""
+    home, other = home_of(a), home_of(b).layout
+    if home.layout is other:
+        pairs = [(..., [read_piece(a), read_piece(b)])]
+    else:
+        home = beside(home, common_layout((home.layout, other)))
+        pairs = lined_up_blocks((a, b), home)
+    term, error = 0.0, None
+    try:
+        for _, (left, right) in pairs:
+            term = term + left @ right
+    except (FloatingPointError, RuntimeWarning) as caught:
+        error = caught
+    return total_of(term, a.dtype, home, error)
+
+
+def stays_put(matrix: DNDarray, axis: int) -> bool:
+    """Return whether it is plain that a product with a vector along ``axis`` moves only that."""
+    layout = home_of(matrix).layout
+    if layout.ndim != 2 or not layout.axes or layout.replica_axes:
+        return False
+    inner, outer = layout.shape[axis], layout.shape[1 - axis]
+    return not layout.orders[axis] or (inner > 2 and outer <= SMALL_RESULT)
+
+
+def with_vector(
+    matrix: DNDarray, axis: int, vector: DNDarray, dtype: np.dtype, defer: bool
+) -> DNDarray:
+    """Return the product along an axis of a matrix that :func:`stays_put`."""
+    home = home_of(matrix)
+    factors = aligned_piece(vector, home.layout.projected((axis,)))
+    terms = beside(home, home.layout.projected((1 - axis,), None, True))
+    if home.holds:
+        piece, factors = kernels.cast(read_piece(matrix), dtype), kernels.cast(factors, dtype)
+        product = piece @ factors if axis else factors @ piece
+    else:
+        product = home.backend.zeros(terms.lshape, dtype)
+    result, layout = wrap(product, terms.layout, terms), terms.layout
+    return result if defer or not layout.partial else moved(result, layout.resolved(), True)
 
 
 def _panel(x: DNDarray, axis: int | None, start: int, stop: int) -> DNDarray:
@@ -119,5 +164,4 @@ def contract(
         else:
             assign((part, _multiply(*panels, share, dtype)))
     assert result is not None
-    result._storage = None  # its panels were its only views
     return result if result.layout is layout else moved(result, layout, overwrite=True)

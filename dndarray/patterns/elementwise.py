@@ -6,52 +6,76 @@ from typing import Any
 
 import numpy as np
 
-from ..distarray.adopt import WEAK_SCALARS
-from ..distarray.aliasing import Order
-from ..distarray.array import DNDarray, assemble
-from ..distarray.gates import home_of, order_of, read_piece
-from ..distarray.home import Home
+from ..distarray.aliasing import Order, memory_order
+from ..distarray.array import DNDarray
+from ..distarray.direct import called_directly, is_descending
+from ..distarray.gates import home_of, read_piece, strides_of
+from ..distarray.outputs import new_result, writing_all
 from ..distarray.pieces import allocate, beside, wrap
-from ..distarray.temporaries import SPARE
-from ..layout.broadcasting import common_layout, needed
-from ..layout.layout import Layout
-from ..movement.patches import run_in_patches, wants_patches
+from ..distarray.placing import checked_order
+from ..layout.broadcasting import broadcast_shape, common_layout, needed
+from ..layout.layout import Layout, Shape
+from ..movement.patches import lined_up_blocks
 from ..movement.remap import aligned_piece, assign
+from ..movement.spreading import spread_layout
 from .operands import as_arrays, as_operands, stand_in
 from .terms import on_terms
-
-_needed = lru_cache(maxsize=4096)(needed)
 
 
 def lined_up(operand: Any, layout: Layout) -> Any:
     """Return the piece of an operand that broadcasts against this rank's piece of ``layout``."""
     if type(operand) is not DNDarray:
         return operand
-    own = home_of(operand).layout
-    if own is layout or not own.ndim:
-        return operand._piece
-    return aligned_piece(operand, _needed(layout, own.shape))
+    shape = operand.shape
+    return aligned_piece(operand, needed(layout, shape)) if shape else read_piece(operand)
 
 
-def _common_order(arrays: Sequence[DNDarray], layout: Layout) -> Order | None:
-    """Return the memory order that all operands of the result's shape share."""
-    orders = {order_of(x) for x in arrays if x._view is None or x.shape == layout.shape}
-    return orders.pop() if len(orders) == 1 else None
+def result_layout(arrays: Sequence[DNDarray]) -> Layout:
+    """Return where the elementwise result of some arrays lies."""
+    layouts = tuple([home_of(x).layout for x in arrays])
+    layout = common_layout(layouts)
+    return layout if layout in layouts else spread_layout(layout, *arrays)
+
+
+@lru_cache(maxsize=1024)
+def _iterated_order(operands: tuple[tuple[Shape, tuple[int, ...]], ...]) -> Order | None:
+    memory = np.empty(1, np.int8)  # the iterator never touches it
+    ghosts = [np.lib.stride_tricks.as_strided(memory, *operand) for operand in operands]
+    made = np.nditer([*ghosts, None], ["zerosize_ok"]).operands[-1]
+    return memory_order(made.shape, made.strides)
+
+
+def result_order(arrays: Sequence[DNDarray], shape: Shape, order: str = "K") -> Order | None:
+    """Return the memory order of NumPy's elementwise result."""
+    if order in ("A", "a"):
+        order = "F" if all(x.flags.f_contiguous for x in arrays) else "C"
+    if order not in ("K", "k", None):
+        return checked_order(order, len(shape))
+    if len(shape) < 2 or all(map(is_descending, map(strides_of, arrays))):
+        return None
+    ghosts = [
+        (tuple([min(length, 2) for length in x.shape]), strides_of(x) or (0,) * x.ndim)
+        for x in arrays
+    ]
+    return _iterated_order(tuple(ghosts))
 
 
 def map_elements(function: Callable[..., Any], *values: Any, **options: Any) -> DNDarray:
     """Return ``function(*values, **options)`` for an elementwise NumPy function that copies."""
     operands = as_operands(*values)
-    if not any(type(operand) is DNDarray for operand in operands):
+    if DNDarray not in map(type, operands):
         operands = as_arrays(*values)
     arrays = [operand for operand in operands if type(operand) is DNDarray]
-    layout = common_layout(tuple(home_of(x).layout for x in arrays))
+    layout = result_layout(arrays)
     dtype = function(*map(stand_in, operands), **options).dtype
-    parts = [lined_up(operand, layout) for operand in operands]
-    home, order = beside(arrays[0], layout), _common_order(arrays, layout)
-    if not home.holds:
-        return allocate(layout, dtype, home, order)
-    return wrap(function(*parts, **options), layout, home, order)
+    home, order = beside(arrays[0], layout), result_order(arrays, layout.shape)
+    blocks = lined_up_blocks(operands, home)
+    if len(blocks) == 1:
+        return wrap(function(*blocks[0][1], **options), layout, home, order)
+    result = allocate(layout, dtype, home, order)
+    for box, parts in blocks:
+        read_piece(result)[box] = function(*parts, **options)
+    return result
 
 
 def _refuse_negative_powers(exponent: Any, where: Any, like: DNDarray) -> None:
@@ -63,8 +87,7 @@ def _refuse_negative_powers(exponent: Any, where: Any, like: DNDarray) -> None:
         if exponent < 0:
             raise ValueError(message)
     elif exponent.dtype.kind == "i":
-        is_negative = read_piece(exponent).min(initial=0) < 0
-        error = ValueError(message) if is_negative else None
+        error = ValueError(message) if (read_piece(exponent) < 0).any() else None
         if not exponent.layout.is_everywhere:
             like.comm._agree("integer power", error=error, always=True)
         elif error:
@@ -72,143 +95,74 @@ def _refuse_negative_powers(exponent: Any, where: Any, like: DNDarray) -> None:
 
 
 def _checked_outputs(out: Any, count: int) -> tuple[DNDarray | None, ...]:
-    outputs = out if isinstance(out, tuple) else (out,) * (count if out is None else 1)
+    if out is None or out is ...:
+        return (None,) * count
+    outputs = out if isinstance(out, tuple) else (out,)
     if len(outputs) != count:
         raise ValueError(f"The 'out' tuple must have exactly {count} entries: one per ufunc output")
     for output in outputs:
         if output is not None and type(output) is not DNDarray:
             raise TypeError(f"out must be a DNDarray, but it is {type(output).__name__}")
-        if output is not None:
-            output._check_writeable()
     return outputs
 
 
-def _output_layout(given: Sequence[DNDarray], layouts: tuple[Layout, ...]) -> Layout:
-    layout = given[0].layout
-    shape = common_layout((layout, *layouts)).shape
-    if any(output.shape != shape for output in given):
-        raise ValueError(
-            f"non-broadcastable output operand with shape {given[0].shape} doesn't match the "
-            f"broadcast shape {shape}"
-        )
-    return layout
-
-
-def _new_result(
-    layout: Layout,
-    dtype: np.dtype,
-    like: DNDarray | Home,
-    arrays: Sequence[DNDarray],
-    order: Order | None,
-) -> DNDarray:
-    """Return an array to fill, on the memory of an operand that nothing will read again if any."""
-    for x in arrays:
-        is_spare = getattr(x, "_fate", None) is SPARE
-        if is_spare and x.layout is layout and x.dtype == dtype and order_of(x) == order:
-            # Should it be read after all, as an item of an object array can be, that is an error.
-            x._fate, x._shared_storage().stale = None, True
-            return assemble(x._piece, home_of(x), x._view)
-    return allocate(layout, dtype, like, order)
-
-
-def _quickly(ufunc: np.ufunc, inputs: Sequence[Any], out: Any) -> DNDarray | None:
-    """Call NumPy directly if the operands are scalars and host arrays that lie alike."""
-    home, arrays, parts = None, [], []
-    for value in inputs:
-        if type(value) in WEAK_SCALARS:
-            parts.append(value)
-            continue
-        if type(value) is not DNDarray or (value._view is not None and order_of(value) is not None):
-            return None
-        if not home_of(value).is_scalar:
-            if not home_of(value).is_plain or home not in (None, home_of(value)):
-                return None
-            home = home_of(value)
-        value._check_readable()
-        arrays.append(value)
-        parts.append(read_piece(value))
-    if not arrays:
-        return None
-    if out is not None:
-        if out is not arrays[0] or home_of(out) is not home:
-            return None
-        out._check_writeable()
-        ufunc(*parts, out=(read_piece(out),))
-        out._note_write()
-        return out
-    if home is None or home.is_quick:
-        return assemble(np.asarray(ufunc(*parts, order="C")), home or home_of(arrays[0]))
-    dtype = ufunc(*map(stand_in, inputs)).dtype
-    result = _new_result(home.layout, dtype, home, arrays, None)
-    ufunc(*parts, out=(read_piece(result),))
-    return result
+def _output_layout(given: Sequence[DNDarray], arrays: Sequence[DNDarray]) -> Layout:
+    shape = broadcast_shape([x.shape for x in (given[0], *arrays)])
+    for output in given:
+        if output.shape != shape:
+            raise ValueError(
+                f"non-broadcastable output operand with shape {output.shape} doesn't match the "
+                f"broadcast shape {shape}"
+            )
+    if arrays and given[0].comm is not arrays[0].comm:
+        raise ValueError("out must be on the same communicator as the operands")
+    return given[0].layout
 
 
 def apply_ufunc(
     ufunc: np.ufunc, *inputs: Any, out: Any = None, where: Any = True, **options: Any
 ) -> Any:
     """Call an elementwise ufunc, with any of its options."""
-    is_plain = where is True and not options
-    # An integer power can fail on some values, which the ranks have to agree on.
-    may_be_quick = is_plain and ufunc.nout == 1 and ufunc is not np.power
-    if may_be_quick and (result := _quickly(ufunc, inputs, out)) is not None:
-        return result
-    if out is None and is_plain:
-        is_partial = any(
-            type(value) is DNDarray and home_of(value).layout.partial for value in inputs
-        )
-        if is_partial and (result := on_terms(ufunc, inputs)) is not None:
+    if out is None and where is True and not options:
+        result = called_directly(ufunc, inputs)
+        if result is not None or (result := on_terms(ufunc, inputs)) is not None:
             return result
-    options.pop("order", None)
-    options.pop("subok", None)
-    outputs = _checked_outputs(None if out is ... else out, ufunc.nout)
-    given = [output for output in outputs if output is not None]
-    operands = as_operands(*given, *inputs, where)[len(given) :]
-    if not any(type(operand) is DNDarray for operand in operands[:-1]):
-        operands = as_arrays(*given, *inputs, where)[len(given) :]
+    order, _ = options.pop("order", "K"), options.pop("subok", None)
+    outputs = _checked_outputs(out, ufunc.nout)
+    given = [] if out is None else [output for output in outputs if output is not None]
+    values = inputs if where is True else (*inputs, where)
+    operands = as_operands(*given, *values)[len(given) :]
+    if DNDarray not in map(type, operands[: len(inputs)]):
+        operands = as_arrays(*given, *values)[len(given) :]
     arrays = [operand for operand in operands if type(operand) is DNDarray]
-    like, layouts = (given or arrays)[0], tuple(home_of(x).layout for x in arrays)
-    layout = _output_layout(given, layouts) if given else common_layout(layouts)
-    if like.comm is not arrays[0].comm:
-        raise ValueError("out must be on the same communicator as the operands")
+    layout = _output_layout(given, arrays) if given else result_layout(arrays)
+    home = beside((given or arrays)[0], layout)
 
-    *probes, mask = map(stand_in, operands)
-    if where is not True:
-        options["where"] = mask
-    probed = ufunc(*probes, out=tuple(map(stand_in, outputs)), **options)
-    dtypes = [probed.dtype] if ufunc.nout == 1 else [each.dtype for each in probed]
-    is_power = ufunc is np.power and layout.size
-    if is_power and ufunc(*probes, dtype=options.get("dtype")).dtype.kind == "i":
-        _refuse_negative_powers(operands[1], operands[2], like)
+    def kernel(parts: list[Any], targets: tuple) -> Any:
+        if where is True:
+            return ufunc(*parts, out=targets, **options)
+        return ufunc(*parts[:-1], out=targets, where=parts[-1], **options)
 
-    results = [
-        output
-        if output is not None and output.layout is layout
-        else _new_result(layout, dtype, like, arrays, _common_order(arrays, layout))
-        for output, dtype in zip(outputs, dtypes, strict=True)
-    ]
-    strays = [(o, r) for o, r in zip(outputs, results, strict=True) if o is not None and o is not r]
+    probed = kernel(list(map(stand_in, operands)), tuple(map(stand_in, outputs)))
+    if ufunc is np.power and layout.size:
+        base, exponent = map(stand_in, operands[:2])
+        if ufunc(base, exponent, dtype=options.get("dtype")).dtype.kind == "i":
+            _refuse_negative_powers(operands[1], True if where is True else operands[2], arrays[0])
+
+    results, strays = [], []
+    for number, result in enumerate(outputs):
+        if result is None or home_of(result).layout is not layout:
+            dtype = (probed if ufunc.nout == 1 else probed[number]).dtype
+            new = new_result(home, dtype, result_order(arrays, layout.shape, order), arrays)
+            strays += [] if result is None else [(result, new)]
+            result = new
+        results.append(result)
     if strays and where is not True:
-        assign(*((result, output) for output, result in strays))
-
-    def kernel(parts: Sequence[Any], targets: tuple) -> None:
-        if where is not True:
-            options["where"] = parts[-1]
-        ufunc(*parts[:-1], out=targets, **options)
-
-    targets = tuple(read_piece(result) for result in results)
-    if wants_patches(arrays, results[0]):
-        run_in_patches(kernel, operands, results[0], targets, lined_up)
-    else:
-        parts = [lined_up(operand, layout) for operand in operands]
-        if home_of(results[0]).holds:
-            kernel(parts, targets)
-    if given:
+        assign(*((new, output) for output, new in strays))
+    with writing_all(results) as targets:
+        for box, parts in lined_up_blocks(operands, home, targets):
+            kernel(parts, tuple([target[box] for target in targets]))
+    if strays:
         assign(*strays)
-        for output in given:
-            output._note_write()
-        results = [
-            result if output is None else output
-            for output, result in zip(outputs, results, strict=True)
-        ]
+        results = [new if old is None else old for old, new in zip(outputs, results, strict=True)]
     return results[0] if ufunc.nout == 1 else tuple(results)

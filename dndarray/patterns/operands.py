@@ -1,6 +1,6 @@
 """Turn what users pass into arrays. Partial sums and stale copies are dealt with here."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from ..distarray.adopt import WEAK_SCALARS, from_host, host_array
 from ..distarray.array import DNDarray, Elements
 from ..distarray.gates import home_of, read_piece
+from ..distarray.links import linked
 from ..distarray.operation import operations
 from ..distarray.pieces import wrap
 from ..layout.layout import split_layout
@@ -35,12 +36,9 @@ def as_array(value: Any, like: DNDarray | None = None, partial: bool = False) ->
             return as_array(whole, like)
         return from_host(host_array(value), like)
     home = home_of(value)
-    if value._storage is not None:
-        value._storage.refresh()
+    read_piece(value)  # which is local from now on
     if home.layout.partial and not partial:
-        # Views of the sum must not take writes that the partial sum would never see.
-        terms, value = value, resolved(value)
-        value._storage = terms._shared_storage().relative(1)
+        value = linked(value, resolved)  # its views must not take writes that the terms never see
     if like is None or (home.comm is home_of(like).comm and home.device == home_of(like).device):
         return value
     if value.ndim and home.device != like.device:
@@ -66,16 +64,34 @@ def anchor(values: Sequence[Any]) -> DNDarray | None:
     return best
 
 
+def _are_ready(values: Sequence[Any], others: Collection[type]) -> bool:
+    """Return whether ``as_array`` would change none of the values, but those of ``others``."""
+    first = None
+    for value in values:
+        if type(value) is DNDarray:
+            home = home_of(value)
+            first = first or home
+            if home.comm is not first.comm or home.device != first.device or home.layout.partial:
+                return False
+            read_piece(value)
+        elif type(value) not in others:
+            return False
+    return True
+
+
 def as_arrays(*values: Any) -> list[DNDarray]:
     """Return all values as arrays on one communicator and device."""
-    if set(map(type, values)) != {DNDarray}:
-        values = tuple(as_array(value) if holds_arrays(value) else value for value in values)
+    if _are_ready(values, ()):
+        return list(values)
+    values = tuple(as_array(value) if holds_arrays(value) else value for value in values)
     like = anchor(values)
     return [as_array(value, like) for value in values]
 
 
 def as_operands(*values: Any) -> list[Any]:
     """Like :func:`as_arrays`, but Python numbers stay, so that they do not widen a dtype."""
+    if _are_ready(values, WEAK_SCALARS):
+        return list(values)
     arrays = iter(as_arrays(*(value for value in values if type(value) not in WEAK_SCALARS)))
     return [value if type(value) in WEAK_SCALARS else next(arrays) for value in values]
 

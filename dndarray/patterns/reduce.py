@@ -1,5 +1,6 @@
 """The reduce pattern: summarise each piece, then combine the summaries of a row of ranks."""
 
+import inspect
 import operator
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -7,20 +8,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..backend import kernels
-from ..distarray.array import DNDarray, assemble
+from communication.buffers import dense_copy
+
+from ..backend import control, kernels
+from ..distarray.array import DNDarray
+from ..distarray.elements import total_of
 from ..distarray.gates import home_of, read_piece
 from ..distarray.home import Home
 from ..distarray.operation import is_deferring
-from ..distarray.pieces import beside, checked_dtype, replicated_home, wrap
+from ..distarray.pieces import beside, checked_dtype, wrap
 from ..layout.layout import Layout
 from ..movement.driver import combine_in_group
 from ..movement.remap import deliver, resolved
 from .elementwise import apply_ufunc, map_elements
 from .operands import as_array
+from .ordering import order_without
 
 Axes = tuple[int, ...]
-NO_VALUE: Any = np._NoValue
+NO_VALUE: Any = inspect.signature(np.sum).parameters["initial"].default
 
 
 def reduced_axes(axis: Any, ndim: int) -> Axes:
@@ -41,6 +46,9 @@ def neutral(ufunc: np.ufunc, dtype: np.dtype) -> Any:
     if ufunc.identity is not None:
         return np.array(ufunc.identity).astype(dtype)[()]
     is_max = ufunc in (np.maximum, np.fmax, np.lcm)
+    if dtype.kind in "mM":  # the least int64 is NaT
+        count = -(2**63) if ufunc in (np.fmax, np.fmin) else 1 - 2**63 if is_max else 2**63 - 1
+        return np.array(count).view(dtype)[()]
     if dtype.kind == "b":
         return np.bool(not is_max)
     if dtype.kind in "iu":
@@ -72,37 +80,22 @@ def _plan(home: Home, axes: Axes, keepdims: bool) -> _Reduction:
 
 @lru_cache(maxsize=1024)
 def _result_dtype(ufunc: np.ufunc, given: np.dtype, wanted: np.dtype | None) -> np.dtype:
-    return ufunc.reduce(np.ones(1, given), dtype=wanted).dtype
+    return ufunc.reduce(np.ones(1, given), dtype=_without_unit(wanted)).dtype
 
 
-@lru_cache(maxsize=1024)
-def _total_home(home: Home) -> Home | None:
-    """Return where the sum of all elements lies, if each rank has one term of it on the host."""
-    layout, ranks = home.layout, home.comm.size
-    has_all_terms = layout.grid.count([g for order in layout.orders for g in order]) == ranks
-    if ranks == 1 or home.on_torch or not has_all_terms:
-        return None
-    return replicated_home((), home.comm, home.device)
+def _without_unit(dtype: np.dtype | None) -> Any:
+    """Return the dtype as a ufunc takes it."""
+    return type(dtype) if dtype is not None and dtype.kind in "mM" else dtype
 
 
-def _plain_total(x: Any) -> DNDarray | None:
-    """Return the sum of all elements in a single collective call, or None if it takes two.
-
-    Iterative solvers do little else, and its time is all latency.
-    """
-    if type(x) is not DNDarray or (home := _total_home(home_of(x))) is None:
-        return None
-    piece = read_piece(x)
-    if piece.dtype.char not in "fd" or is_deferring():
-        return None
-    x._check_readable()
-    term, error = 0.0, None
+def _real_total(x: DNDarray) -> DNDarray:
+    """Return the sum of all elements with no plan. Iterative solvers do little else."""
+    piece, term, error = read_piece(x), 0.0, None
     try:
         term = np.add.reduce(piece, None)
     except (FloatingPointError, RuntimeWarning) as caught:
         error = caught
-    total = home.comm._agreement.agree_and_add(home_of(x).layout, term, error)
-    return assemble(np.array(total, piece.dtype), home)
+    return total_of(term, piece.dtype, home_of(x), error)
 
 
 def reduce_ufunc(
@@ -116,11 +109,11 @@ def reduce_ufunc(
     where: Any = True,
 ) -> DNDarray:
     """Return ``ufunc.reduce`` for a ufunc that :func:`is_reorderable`."""
+    x = as_array(value)
     is_total = ufunc is np.add and axis is None and dtype is None and out is None
     is_total = is_total and keepdims is False and initial is NO_VALUE and where is True
-    if is_total and (total := _plain_total(value)) is not None:
-        return total
-    x = as_array(value)
+    if is_total and x.dtype.char in "fd" and not is_deferring():
+        return _real_total(x)
     ndim, keepdims = home_of(x).layout.ndim, keepdims is not NO_VALUE and bool(keepdims)
     axes = () if not ndim and axis in (0, -1) else reduced_axes(axis, ndim)
     if dtype is None and isinstance(out, DNDarray) and ufunc in (np.add, np.multiply):
@@ -143,30 +136,33 @@ def reduce_ufunc(
     terms, layout, talking, has_data = _plan(home_of(x), axes, keepdims)
     # NumPy adds halves in single precision; a piece's total may overflow where the sum does not.
     working = np.dtype(np.float32) if talking and dtype == np.float16 else dtype
-    piece, error = None, None
+    piece: Any = None
+    error, order = None, order_without(x, axes, keepdims)
     try:
         if has_data:
-            piece = ufunc.reduce(read_piece(x), axis=axes, dtype=working, keepdims=keepdims)
+            piece = ufunc.reduce(
+                read_piece(x), axis=axes, dtype=_without_unit(working), keepdims=keepdims
+            )
+            piece = terms.backend.take_in(piece)
+            piece = dense_copy(piece) if talking and not piece.flags.c_contiguous else piece
         else:
-            piece = np.full(terms.lshape, neutral(ufunc, working))
-        result = wrap(piece, terms.layout, terms)
+            piece = terms.backend.full(terms.lshape, neutral(ufunc, working), working)
     except Exception as caught:
         if not talking:
             raise
         error = caught
     is_plain_sum = ufunc is np.add and working == dtype and not has_initial
     if error is None and is_plain_sum and terms.layout.partial:
-        if out is None and is_deferring():
-            return result
-        if isinstance(out, DNDarray) and not out.layout.is_everywhere:
-            return deliver(result, out, "unsafe")
+        is_scattered = isinstance(out, DNDarray) and not out.layout.is_everywhere
+        if is_scattered or (out is None and is_deferring()):
+            return deliver(wrap(piece, terms.layout, terms), out, "unsafe")
     if talking:
-        piece = None if error else read_piece(result)
-        combine_in_group(piece, terms.layout, talking, ufunc, home_of(x).comm, error=error)
-    result._piece, result._home = kernels.cast(read_piece(result), dtype), beside(terms, layout)
-    result = resolved(result)
+        combine_in_group(piece, terms.layout, talking, ufunc, terms.comm, error=error)
+    result = resolved(wrap(kernels.cast(piece, dtype), layout, terms, order))
     if has_initial:
-        result = apply_ufunc(ufunc, np.array(as_array(initial).item(), dtype), result)
+        given = control(read_piece(as_array(initial)))
+        start = np.array(given if dtype.kind in "mM" else given.item(), dtype)
+        result = apply_ufunc(ufunc, start, result)
     return deliver(result, out, "unsafe")
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..distarray.adopt import WEAK_SCALARS
 from ..distarray.array import DNDarray
-from ..distarray.gates import home_of, read_piece
+from ..distarray.gates import read_piece
 from ..distarray.pieces import wrap
 from .operands import as_array, stand_in
 
@@ -22,9 +22,11 @@ def _is_factor(value: Any) -> bool:
 def on_terms(ufunc: np.ufunc, inputs: Sequence[Any]) -> DNDarray | None:
     """Apply a linear operation to the terms of partial sums, or return None if it is not one."""
     terms = [value for value in inputs if type(value) is DNDarray and value.layout.partial]
+    if not terms:
+        return None
     first = terms[0]
     if ufunc in (np.add, np.subtract):
-        is_linear = len(terms) == 2 and len({(home_of(term), term.dtype) for term in terms}) == 1
+        is_linear = len(terms) == 2 and len({(x.layout, x.comm, x.dtype) for x in terms}) == 1
     elif ufunc is np.multiply:
         is_linear = any(map(_is_factor, inputs))
     elif ufunc is np.divide:

@@ -5,12 +5,11 @@ import pytest
 from spreading import DTYPES, WORLD, assert_matches, check, jumble
 
 import dndarray as dnd
-from communication.transfers.small import LARGEST_SMALL_PIECE
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_ranks_with_small_and_with_large_pieces_resplit_together(dtype):
-    sizes = [2] * (WORLD.size - 1) + [LARGEST_SMALL_PIECE // WORLD.size + 1]  # the last is large
+    sizes = [2] * (WORLD.size - 1) + [2100]  # the last is large
     data = jumble(sum(sizes), WORLD.size, dtype=dtype)
     x = dnd.distribute(data, dnd.Mesh((WORLD.size,)), [dnd.Shard(0, sizes=sizes)])
     assert_matches(x.resplit(1), data)

@@ -25,7 +25,7 @@ def _counterpart(function: Callable[..., Any]) -> Callable[..., Any] | None:
     return getattr(module, name) if module and name in module.__all__ else None
 
 
-def dispatch_function(function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+def dispatch_function(function: Any, types: Any, args: Any, kwargs: Any, like: Any = None) -> Any:
     """Call our function of the same name, unless another library's array is involved."""
     if not all(issubclass(kind, DNDarray | np.ndarray) for kind in types):
         return NotImplemented
@@ -35,6 +35,8 @@ def dispatch_function(function: Any, types: Any, args: Any, kwargs: Any) -> Any:
             "DNDarray. Gather the array with x.numpy(), or run the function on each piece with "
             "dndarray.map_pieces."
         )
+    if hasattr(ours, "takes_like"):  # NumPy has taken the argument out
+        kwargs = {**kwargs, "like": like}
     return ours(*args, **kwargs)
 
 

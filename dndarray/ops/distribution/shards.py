@@ -8,10 +8,9 @@ import numpy as np
 
 from communication import Communicator
 from communication.boxes import Boxes
-from communication.buffers import Buffer
-from communication.transfers import Exchange
+from communication.transfers import Exchange, Move, run_transfers
 
-from ...backend import device_name
+from ...backend import Piece, device_name
 from ...distarray.adopt import copied, device_of, local_data
 from ...distarray.array import DNDarray
 from ...distarray.home import Home, home_at
@@ -19,15 +18,14 @@ from ...distarray.operation import arguments_differ, operation
 from ...distarray.pieces import wrap
 from ...distarray.placing import DEFAULT, Split, checked_comm, checked_shape, checked_split
 from ...layout.layout import Box, Shape, split_layout
-from ...layout.plan import ALL_TO_ALL, as_box, overlaps, volumes
+from ...layout.plan import as_box, overlaps, volumes
 from ...layout.shards import check_tiling, layout_of_tiling
-from ...movement.driver import Move, run_transfer
 from .meshes import common_kind
 
 __all__ = ["from_shards"]
 
 
-def _own_boxes(shards: Iterable[Any], shape: Shape, rank: int) -> tuple[np.ndarray, list[Buffer]]:
+def _own_boxes(shards: Iterable[Any], shape: Shape, rank: int) -> tuple[np.ndarray, list[Piece]]:
     bounds, pieces = [], []
     for number, shard in enumerate(shards):
         if not isinstance(shard, tuple | list) or len(shard) != 2:
@@ -52,8 +50,8 @@ def _spans(peers: np.ndarray, sizes: np.ndarray) -> dict[int, Box]:
 
 
 def _exchanged(
-    boxes: np.ndarray, owners: np.ndarray, pieces: Sequence[Buffer], home: Home, dtype: np.dtype
-) -> np.ndarray:
+    boxes: np.ndarray, owners: np.ndarray, pieces: Sequence[Piece], home: Home, dtype: np.dtype
+) -> Piece:
     """Return this rank's piece. Parts travel packed, so a peer gets one message for all shards."""
     comm, wanted = home.comm, home.layout.bounds
     mine = boxes[owners == comm.rank]
@@ -64,14 +62,15 @@ def _exchanged(
     leaving, arriving = leaving[targets, numbers] - mine[numbers, :, :1], arriving[sources]
     with comm.together():
         parts = [pieces[n][as_box(box)] for n, box in zip(numbers.tolist(), leaving, strict=True)]
-        packed = np.concatenate([np.empty(0, dtype), *parts], axis=None)
-        result = np.empty(home.lshape, dtype)
+        flat = [home.backend.take_in(part).reshape(-1) for part in parts]
+        packed = np.concatenate([home.backend.empty((0,), dtype), *flat])
+        result = home.backend.empty(home.lshape, dtype)
     sends, receives = _spans(targets, volumes(leaving)), _spans(owners[sources], volumes(arriving))
     kept = (sends.pop(comm.rank), receives.pop(comm.rank)) if comm.rank in sends else None
     if comm.size > 1:
         sides = Boxes.of(sends.items()), Boxes.of(receives.items())
-        move = Move((result.size,), transfer=Exchange(ALL_TO_ALL, kept, *sides))
-        packed = run_transfer(comm, home.layout, move, packed)
+        move = Move((result.size,), transfer=Exchange(kept, *sides))
+        packed = run_transfers(comm, home.layout, [(move, packed, None)])[0]
     start = 0
     for box in arriving - wanted[comm.rank, :, :1]:
         block = result[as_box(box)]

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ...backend import download
 from ...distarray.array import DNDarray
+from ...distarray.direct import called_directly
 from ...distarray.gates import read_piece
-from ...distarray.operation import operations, tracked
+from ...distarray.operation import operations, recording, tracked
 from ...distarray.slicing import select
 from ...patterns.elementwise import apply_ufunc
 from ...patterns.operands import anchor, as_array, as_arrays
@@ -61,7 +63,7 @@ def _stand_ins(targets: tuple, inputs: tuple) -> tuple:
 def _write_back(targets: tuple, stand_ins: tuple) -> None:
     for target, stand_in in zip(targets, stand_ins, strict=True):
         if stand_in is not target and read_piece(stand_in) is not target:
-            target[...] = read_piece(stand_in)
+            target[...] = download(read_piece(stand_in), "export")
 
 
 def _run(ufunc: np.ufunc, method: str, inputs: tuple, options: dict[str, Any]) -> Any:
@@ -112,6 +114,9 @@ class Ufunc:
 
     def __call__(self, *operands: Any, **options: Any) -> Any:
         ufunc = self._ufunc
+        is_plain = not options and recording.scope is None
+        if is_plain and (result := called_directly(ufunc, operands)) is not None:
+            return result
         if len(operands) != ufunc.nin:
             if not ufunc.nin < len(operands) <= ufunc.nargs:
                 raise TypeError(

@@ -8,27 +8,29 @@ import numpy as np
 from ...backend import kernels
 from ...distarray.adopt import WEAK_SCALARS, from_host, host_array
 from ...distarray.array import DNDarray
-from ...distarray.gates import read_piece
+from ...distarray.elements import read_element, write_element
+from ...distarray.gates import home_of, read_piece, writing
+from ...distarray.scalars import as_true_array
 from ...distarray.slicing import ascending, basic_key, select
-from ...distarray.views import detached
-from ...layout.layout import Shape, split_layout
-from ...movement.flipping import mirrored, reversed_copy
-from ...movement.remap import assign, moved
+from ...layout.layout import Shape
+from ...movement.flipping import flipped, mirrored
+from ...movement.remap import assign, resolved
+from ...movement.reshape import reshaped
 from ...patterns.operands import as_array, holds_arrays
+
+_INTEGERS = frozenset({int})
 
 
 def read_basic(x: DNDarray, items: Sequence[Any]) -> DNDarray:
-    """Return a view, a detached copy for a negative step, or a replicated scalar."""
-    key, turned = ascending(basic_key(items, x.shape))
-    if any(item is None or isinstance(item, range) for item in key):
+    """Return a view, or a replicated scalar."""
+    key = basic_key(items, home_of(x).layout.shape)
+    if not _INTEGERS.issuperset(map(type, key)):
+        key, turned = ascending(key)
         view = select(x, key)
-        return detached(reversed_copy(view, turned), x) if turned else view
-    is_view = any(item is ... for item in items)
-    if is_view and x.layout.is_replicated:
-        return select(x, key)
-    element = moved(select(x, (*key, None)), split_layout((1,), None, x.comm.size))
-    scalar = select(element, (0,)).copy()
-    return detached(scalar, x) if is_view else scalar
+        return flipped(view, turned) if turned else view
+    if len(items) == len(key):
+        return read_element(x, key)
+    return as_true_array(reshaped(select(x, (*key, None)), ()))
 
 
 def value_for(value: Any, shape: Shape, target: DNDarray) -> DNDarray:
@@ -39,6 +41,8 @@ def value_for(value: Any, shape: Shape, target: DNDarray) -> DNDarray:
         # Lists and scalars are converted straight to the target's dtype, with its range checks.
         dtype = None if hasattr(value, "__array__") and np.ndim(value) else target.dtype
         source = from_host(host_array(value, dtype), target)
+    if source.shape == shape:
+        return source
     extra = max(source.ndim - len(shape), 0)
     pairs = zip(source.shape[::-1], (*shape[::-1], *[1] * extra), strict=False)
     if any(length not in (1, wanted) for length, wanted in pairs):
@@ -48,19 +52,32 @@ def value_for(value: Any, shape: Shape, target: DNDarray) -> DNDarray:
     return source.reshape(source.shape[extra:]) if extra else source
 
 
+def _element_for(value: Any, x: DNDarray, is_view: bool) -> Any:
+    """Return the new value of an element as a 0-d piece, or raise on all ranks."""
+    if type(value) in WEAK_SCALARS:
+        element = np.empty((), x.dtype)
+        element[()] = value
+        return element
+    if type(value) is DNDarray and home_of(value).is_scalar:
+        return kernels.cast(read_piece(value), x.dtype)
+    if not is_view and np.ndim(as_array(value) if holds_arrays(value) else value):
+        raise ValueError("setting an array element with a sequence.")
+    return kernels.cast(read_piece(resolved(value_for(value, (), x))), x.dtype)
+
+
 def write_basic(x: DNDarray, items: Sequence[Any], value: Any) -> None:
     """Assign to a selection. A scalar or replicated value needs no message."""
-    key, turned = ascending(basic_key(items, x.shape))
-    is_element = all(isinstance(item, int) for item in key)
-    view = select(x, (*key, None) if is_element else key)
+    key = basic_key(items, home_of(x).layout.shape)
+    if _INTEGERS.issuperset(map(type, key)):
+        return write_element(x, key, _element_for(value, x, len(items) > len(key)))
+    key, turned = ascending(key)
     if type(value) in WEAK_SCALARS:
-        view._check_writeable()
-        kernels.fill(read_piece(view), value)
-        return view._note_write()
-    if is_element and not any(item is ... for item in items) and as_array(value).ndim:
-        raise ValueError("setting an array element with a sequence.")
-    source = value_for(value, () if is_element else view.shape, x)
-    added = view.ndim - source.ndim
-    if flipped := [axis - added for axis in turned if axis >= added]:
-        source = mirrored(source, flipped)
-    assign((view, source))
+        with writing(select(as_array(x, partial=True), key)) as piece:
+            piece[...] = value
+        return None
+    view = select(as_array(x, partial=True), key)
+    source = value_for(value, view.shape, x)
+    if turned:
+        added = view.ndim - source.ndim
+        source = mirrored(source, [axis - added for axis in turned if axis >= added])
+    return assign((view, source))

@@ -6,22 +6,28 @@ from typing import Any
 
 import numpy as np
 
+from ...backend import Piece
+from ...backend.ordering import picked
 from ...distarray.array import DNDarray
 from ...distarray.gates import read_piece, writing
 from ...distarray.pieces import build
 from ...layout.broadcasting import needed
 from ...layout.cuts import cuts_of
 from ...layout.layout import Layout
-from ...movement.by_index import picked, unshared
-from ...movement.remap import aligned
+from ...movement.by_index import fetch_at, unshared
+from ...movement.remap import aligned, aligned_piece, assign
 from ...movement.reshape import reshaped
 from ...movement.route import counted_layout
 from .basic import value_for
-from .nonzero import has_whole_tail, merged_layout
+from .nonzero import coordinates_of, flatnonzero, has_whole_tail, merged_layout
+
+# If a later axis of a mask is split and it picks less than one element in so many, those travel
+# with their indices. Otherwise moving all elements to C order is quicker.
+_SPARSE = 16
 
 
-def _own_flags(x: DNDarray, axes: range, mask: DNDarray) -> np.ndarray:
-    return read_piece(aligned(mask, x.layout.projected(axes)))
+def _own_flags(x: DNDarray, axes: range, mask: DNDarray) -> Piece:
+    return aligned_piece(mask, x.layout.projected(axes))
 
 
 def _selection(x: DNDarray, axes: range, mask: DNDarray, count: int) -> Layout:
@@ -45,7 +51,10 @@ def read_masked(x: DNDarray, axis: int, mask: DNDarray) -> DNDarray:
         places = [a - axis if a in axes else None for a in range(x.ndim)]
         x = aligned(x, mask.layout.projected(places, x.shape))
     if not has_whole_tail(x, axes):
-        return read_masked(reshaped(x, _merged(x.shape, axes)), axis, reshaped(mask, (mask.size,)))
+        flat = reshaped(mask, (mask.size,))
+        if _SPARSE * (chosen := flatnonzero(flat)).size < mask.size:
+            return fetch_at(x, axis, coordinates_of(chosen, mask.shape))
+        return read_masked(reshaped(x, _merged(x.shape, axes)), axis, flat)
     # Finding the positions and then taking them is about three times as fast as NumPy's mask.
     positions = np.flatnonzero(_own_flags(x, axes, mask))
     layout = _selection(x, axes, mask, len(positions))
@@ -57,7 +66,7 @@ def read_masked(x: DNDarray, axis: int, mask: DNDarray) -> DNDarray:
     )
 
 
-def _assign_where(piece: np.ndarray, axes: range, flags: np.ndarray, data: np.ndarray) -> None:
+def _assign_where(piece: Piece, axes: range, flags: Piece, data: Piece) -> None:
     before: Any = [slice(None)] * axes.start
     if len(axes) == 1 or piece.flags.c_contiguous:
         piece.reshape(_merged(piece.shape, axes))[(*before, np.flatnonzero(flags))] = data
@@ -71,7 +80,12 @@ def write_masked(x: DNDarray, axis: int, mask: DNDarray, values: DNDarray) -> bo
     from_end = x.ndim - axes.stop + 1
     is_constant = values.ndim < from_end or values.shape[-from_end] == 1
     if not is_constant and not has_whole_tail(x, axes):
-        return False
+        if _SPARSE * values.shape[-from_end] < mask.size:
+            return False
+        flat = reshaped(x, _merged(x.shape, axes), copy=True)
+        write_masked(flat, axis, reshaped(mask, (mask.size,)), values)
+        assign((x, reshaped(flat, x.shape)))
+        return True
     flags = _own_flags(x, axes, mask)
     if is_constant:
         places: list[Any] = [*range(axis), None, *range(axes.stop, x.ndim)]
@@ -79,8 +93,7 @@ def write_masked(x: DNDarray, axis: int, mask: DNDarray, values: DNDarray) -> bo
     else:
         layout = _selection(x, axes, mask, int(np.count_nonzero(flags)))
     values = value_for(values, layout.shape, x)
-    wanted = needed(layout, values.shape)
-    data = read_piece(aligned(values, wanted))
+    data = aligned_piece(values, needed(layout, values.shape))
     with writing(x) as piece:
         if piece.size:
             _assign_where(piece, axes, flags, unshared(data, piece))

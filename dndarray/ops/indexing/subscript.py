@@ -6,42 +6,64 @@ from typing import Any
 
 import numpy as np
 
-from ...backend import kernels
+from ...backend import Piece, kernels
+from ...backend.ordering import indexed
 from ...distarray.adopt import from_host, host_array
+from ...distarray.aliasing import Order
 from ...distarray.array import DNDarray
-from ...distarray.gates import home_of, read_piece
+from ...distarray.gates import order_of, read_piece, writing
 from ...distarray.operation import operation
-from ...distarray.pieces import borrowed
+from ...distarray.pieces import borrowed, wrap
 from ...distarray.slicing import is_basic
+from ...layout.layout import split_layout
 from ...movement.by_index import fetch_at, scatter_at
 from ...movement.flipping import mirrored, reversed_copy
-from ...patterns.operands import anchor, as_array, holds_arrays, result_of
+from ...patterns.operands import anchor, as_array, as_arrays, holds_arrays
+from ...patterns.ordering import in_order, miniature, order_in
 from .basic import read_basic, value_for, write_basic
 from .keys import Subscript, as_items, integer_indices, subscript
 from .masks import read_masked, write_masked
+
+_PLAIN_ITEMS = frozenset({int, slice, type(None), type(...), np.int64})
 
 
 def _is_masked(key: Subscript) -> bool:
     return key.is_one_mask and key.arrays[0].size > 0
 
 
-def _host_key(x: DNDarray, items: Sequence[Any]) -> tuple | None:
-    """Return the index for NumPy itself, if all operands are replicated in host memory."""
-    arrays = [x, *(item for item in items if type(item) is DNDarray)]
-    if any(home_of(array).on_torch or not array.layout.is_replicated for array in arrays):
+def _is_whole_and_plain(value: Any) -> bool:
+    if type(value) is DNDarray:
+        return value.layout.is_replicated and order_of(value) is None
+    return getattr(value, "ndim", 0) == 1
+
+
+def _selection_order(key: Subscript) -> Order | None:
+    """Return the memory order of NumPy's result, which has the indexed axes slowest."""
+    arrays = [key.view, *key.arrays]
+    if all(x.ndim == 1 for x in arrays) or not all(x.size for x in arrays):
         return None
-    return tuple(read_piece(item) if type(item) is DNDarray else item for item in items)
+    if key.is_one_mask and key.arrays[0].ndim == key.view.ndim:
+        return None
+    indices = []
+    for x in key.arrays:
+        indices += [np.zeros(min(x.size, 2), int)] * x.ndim if x.dtype == bool else [miniature(x)]
+    return order_in(indexed(miniature(key.view), key.axis, indices))
 
 
 def _read_advanced(x: DNDarray, items: Sequence[Any]) -> DNDarray:
-    if (host_key := _host_key(x, items)) is not None:
-        return result_of(read_piece(x)[host_key], x)
+    if all(map(_is_whole_and_plain, (x, *items))):  # then NumPy's result is in C order
+        arrays = as_arrays(x, *items)
+        piece = read_piece(arrays[0])[tuple(map(read_piece, arrays[1:]))]
+        return wrap(piece, split_layout(piece.shape, None, x.comm.size), x)
     key = subscript(as_array(x, anchor([x, *items])), items)
+    order = _selection_order(key)
     if _is_masked(key):
-        result = read_masked(key.view, key.axis, key.arrays[0])
+        result = in_order(read_masked(key.view, key.axis, key.arrays[0]), order)
     else:
-        result = fetch_at(key.view, key.axis, integer_indices(key)[0])
-    return reversed_copy(result, key.turned_in(result.ndim)) if key.turned else result
+        result = fetch_at(key.view, key.axis, integer_indices(key)[0], order)
+    return (
+        in_order(reversed_copy(result, key.turned_in(result.ndim)), order) if key.turned else result
+    )
 
 
 def _facing(values: DNDarray, key: Subscript, ndim: int) -> DNDarray:
@@ -62,7 +84,7 @@ def as_values(value: Any, x: DNDarray) -> DNDarray:
 
 
 def _write_advanced(x: DNDarray, items: Sequence[Any], value: Any) -> None:
-    x._check_writeable()
+    writing(x)  # raises if it is read-only, before anything is sent
     key, values = subscript(x, items), as_values(value, x)
     if _is_masked(key):
         mask = key.arrays[0]
@@ -83,7 +105,7 @@ def _write_advanced(x: DNDarray, items: Sequence[Any], value: Any) -> None:
 def getitem(x: DNDarray, key: Any) -> DNDarray:
     """Return ``x[key]``: a view for integers and slices, and a copy for arrays and masks."""
     given = key if isinstance(key, tuple) else (key,)
-    if all(map(is_basic, given)):
+    if _PLAIN_ITEMS.issuperset(map(type, given)):
         return read_basic(as_array(x), given)
     items = as_items(key)
     if not all(map(is_basic, items)):
@@ -96,8 +118,11 @@ def getitem(x: DNDarray, key: Any) -> DNDarray:
 @operation
 def setitem(x: DNDarray, key: Any, value: Any) -> None:
     """Do ``x[key] = value``. A bad index raises on all ranks before anything is written."""
+    given = key if isinstance(key, tuple) else (key,)
+    if _PLAIN_ITEMS.issuperset(map(type, given)):
+        return write_basic(x, given, value)
     items = as_items(key)
-    (write_basic if all(map(is_basic, items)) else _write_advanced)(x, items, value)
+    return (write_basic if all(map(is_basic, items)) else _write_advanced)(x, items, value)
 
 
 @operation
@@ -107,7 +132,7 @@ def ufunc_at(ufunc: np.ufunc, a: DNDarray, indices: Any, b: Any = None) -> None:
         raise TypeError(f"the first operand must be a DNDarray, but it is {type(a).__name__}")
     values = as_array(False if b is None else b, a)
 
-    def update(piece: np.ndarray, key: Any, data: np.ndarray) -> None:
+    def update(piece: Piece, key: Any, data: Piece) -> None:
         if piece.ndim == 1 and data.ndim:  # NumPy's quick loop reads past values that broadcast
             key, data = (key[0].ravel(),), np.broadcast_to(data, key[0].shape).ravel()
         ufunc.at(piece, key, *(() if b is None else (data,)))

@@ -16,9 +16,8 @@ from ...distarray.operation import may_defer, operation
 from ...movement.reshape import reshaped
 from ...patterns.operands import as_arrays
 from .labels import Tensor
-from .matrices import matmul
-from .network import contract_all, finish
-from .paired import summed_products, working_dtype
+from .matrices import matmul, scalar_product
+from .network import contract_all
 
 __all__ = ["dot", "inner", "tensordot", "vdot"]
 
@@ -38,19 +37,13 @@ def _check_aligned(a: DNDarray, b: DNDarray, in_a: Sequence[int], in_b: Sequence
             )
 
 
-def _scalar_product(a: DNDarray, b: DNDarray, conjugate: bool, out: Any = None) -> DNDarray:
-    dtype = np.promote_types(a.dtype, b.dtype)
-    terms = summed_products(a, b, tuple(range(a.ndim)), working_dtype(dtype), conjugate)
-    return finish(terms, dtype, out)
-
-
 def _over_axes(
     a: DNDarray, b: DNDarray, in_a: Sequence[int], in_b: Sequence[int], out: Any = None
 ) -> DNDarray:
     """Return the sum of products over pairs of axes, with the other axes of ``a`` first."""
     _check_aligned(a, b, in_a, in_b)
     if a.ndim == b.ndim == len(in_a) == 1:
-        return _scalar_product(a, b, False, out)
+        return scalar_product(a, b, False, out)
     partner = dict(zip(in_b, in_a, strict=True))
     left = tuple(range(a.ndim))
     right = tuple(partner.get(axis, a.ndim + axis) for axis in range(b.ndim))
@@ -82,7 +75,7 @@ def vdot(a: Any, b: Any, /) -> DNDarray:
     a, b = as_arrays(a, b)
     if a.size != b.size:
         raise ValueError(f"vectors have different lengths, {a.size} and {b.size}")
-    return _scalar_product(a, b if a.shape == b.shape else reshaped(b, a.shape), True)
+    return scalar_product(a, b if a.shape == b.shape else reshaped(b, a.shape), True)
 
 
 @operation

@@ -1,6 +1,5 @@
 """The matrix product."""
 
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,19 +8,20 @@ from ...distarray.array import DNDarray
 from ...distarray.gates import home_of, read_piece
 from ...distarray.operation import is_deferring, may_defer, operation
 from ...distarray.pieces import beside, borrowed, checked_dtype, wrap
+from ...layout.broadcasting import broadcast_shape
 from ...layout.layout import Shape
 from ...movement.remap import deliver, resolved
-from ...patterns.contract import contract
+from ...patterns.contract import contract, real_dot, stays_put, with_vector
 from ...patterns.operands import as_arrays
+from .network import finish
+from .paired import summed_products, working_dtype
 
 __all__ = ["matmul"]
 
 _SIGNATURE = "(n?,k),(k,m?)->(n?,m?)"
 
 
-@lru_cache(maxsize=1024)
-def _result_shape(a: Shape, b: Shape) -> tuple[Shape, tuple[int | None, ...]]:
-    """Return the shape, and its axes within a product of matrices; None is one that vectors add."""
+def _check_shapes(a: Shape, b: Shape) -> None:
     for number, operand in enumerate((a, b)):
         if not operand:
             raise ValueError(
@@ -33,11 +33,26 @@ def _result_shape(a: Shape, b: Shape) -> tuple[Shape, tuple[int | None, ...]]:
             "matmul: Input operand 1 has a mismatch in its core dimension 0, with gufunc signature "
             f"{_SIGNATURE} (size {inner} is different from {a[-1]})"
         )
-    shape = (*np.broadcast_shapes(a[:-2], b[:-2]), *a[-2:-1], *b[1:][-1:])
+
+
+def _result_shape(a: Shape, b: Shape) -> tuple[Shape, tuple[int | None, ...]]:
+    """Return the shape, and its axes within a product of matrices; None is one that vectors add."""
+    shape = (*broadcast_shape((a[:-2], b[:-2])), *a[-2:-1], *b[1:][-1:])
     axes: list[int | None] = [*range(len(shape)), *[None] * (len(b) == 1)]
     if len(a) == 1:
         axes.insert(len(axes) - 1, None)
     return shape, tuple(axes)
+
+
+def scalar_product(a: DNDarray, b: DNDarray, conjugate: bool, out: Any = None) -> DNDarray:
+    """Return the sum of the products of two arrays of one shape."""
+    dtype = a.dtype
+    is_real = dtype == b.dtype and dtype.char in "fd"
+    if is_real and a.ndim == 1 and out is None and not is_deferring():
+        return real_dot(a, b)
+    dtype = np.promote_types(dtype, b.dtype)
+    terms = summed_products(a, b, tuple(range(a.ndim)), working_dtype(dtype), conjugate)
+    return finish(terms, dtype, out)
 
 
 @operation
@@ -51,13 +66,21 @@ def matmul(
     axis is split, it is cut by rows, or replicated when it is small beside that axis.
     """
     a, b = as_arrays(x1, x2)
-    shape, axes = _result_shape(a.shape, b.shape)
+    left, right = a.shape, b.shape
+    if len(left) == 1 and left == right and out is None and dtype is None:
+        return scalar_product(a, b, False)
+    _check_shapes(left, right)
     out = out[0] if isinstance(out, tuple) else out
     if dtype is None:
         dtype = np.promote_types(a.dtype, b.dtype)
     else:
         a, b = (x.astype(checked_dtype(dtype), casting=casting, copy=False) for x in (a, b))
         dtype = a.dtype
+    if out is None and dtype != np.float16:
+        for matrix, axis, vector in (a, 1, b), (b, 0, a):
+            if vector.ndim == 1 and stays_put(matrix, axis):
+                return with_vector(matrix, axis, vector, dtype, is_deferring())
+    shape, axes = _result_shape(left, right)
     if b.ndim == 1:  # a vector becomes one row or column, which no layout cuts
         b = borrowed(read_piece(b)[:, None], home_of(b).layout.projected((0, None)), b)
     if a.ndim == 1:
@@ -70,7 +93,9 @@ def matmul(
         kept = [i for i, axis in enumerate(axes) if axis is not None]
         home = beside(product, home_of(product).layout.projected(kept))
         piece = (
-            read_piece(product).reshape(home.lshape) if home.holds or shape else np.zeros((), dtype)
+            read_piece(product).reshape(home.lshape)
+            if home.holds or shape
+            else home.backend.zeros((), dtype)
         )
         product = wrap(piece, home.layout, home)
     return deliver(product if home_of(product).layout.partial else resolved(product), out, casting)

@@ -1,0 +1,82 @@
+"""Boxes to and from a few peers, as in a halo. Nothing has to be worked out for a new shape."""
+
+import numpy as np
+
+from .. import traffic
+from ..boxes import Boxes
+from ..buffers import Box, Buffer, copy_into
+from ..datatypes import ELEMENTARY, runs_of, strided_type
+from ..library import MPI
+from ..notes import DATA_TAG
+from ..polling import complete
+from ..settings import settings
+from ..staging import exposed, wire_buffer
+
+_LARGEST_PACKED = 2**18  # bytes; beyond, MPI walks the memory itself unless its runs are short
+
+Wires = list[tuple[Buffer, Buffer]]  # each box, and the memory through which it passes
+
+
+def _wire(part: Buffer) -> Buffer:
+    """Return the part itself if MPI can work on it, or else new memory of its shape."""
+    if isinstance(part, np.ndarray) and (
+        part.flags.c_contiguous
+        or (part.nbytes > _LARGEST_PACKED and not Boxes.whole(part).has_short_runs(part))
+    ):
+        return part
+    return wire_buffer(part, part.size).reshape(part.shape)
+
+
+def _message(wire: Buffer) -> list:
+    if wire.flags.c_contiguous and wire.size <= settings.count_limit:
+        return [exposed(wire), wire.size, ELEMENTARY[wire.itemsize]]
+    return [exposed(wire), 1, strided_type(runs_of(wire.shape, wire.strides), wire.itemsize)]
+
+
+class Messages:
+    """Send and receive one box per peer, point to point.
+
+    ``kept`` is the part that stays on this rank, as its box in the source and in the target.
+    """
+
+    def __init__(self, kept: tuple[Box, Box] | None, sends: Boxes, receives: Boxes) -> None:
+        self.kept, self.sends, self.receives = kept, sends, receives
+
+    def stage(self, source: Buffer, target: Buffer) -> tuple[list, list, Wires]:
+        """Return the messages that leave and arrive, and the copies that then remain to do."""
+        outgoing, incoming, copies = [], [], []
+        for box in self.sends.boxes:
+            part = source[box]
+            if (wire := _wire(part)) is not part:
+                copy_into(wire, part)
+            outgoing.append((_message(wire), wire))
+        for box in self.receives.boxes:
+            part = target[box]
+            if (wire := _wire(part)) is not part:
+                copies.append((part, wire))
+            incoming.append(_message(wire))
+        if self.kept:
+            copies.append((target[self.kept[1]], source[self.kept[0]]))
+        return outgoing, incoming, copies
+
+    def run(
+        self,
+        channel: MPI.Intracomm,
+        source: Buffer,
+        target: Buffer,
+        staged: tuple[list, list, Wires],
+        is_contiguous: bool,
+    ) -> None:
+        """Fill ``target``, which must not overlap ``source``."""
+        outgoing, incoming, copies = staged
+        requests = []
+        for number, peer in enumerate(self.receives.peers):
+            requests.append(channel.Irecv(incoming[number], peer, DATA_TAG))
+        for number, peer in enumerate(self.sends.peers):
+            requests.append(channel.Isend(outgoing[number][0], peer, DATA_TAG))
+        complete(requests)
+        for part, wire in copies:
+            copy_into(part, wire)
+        if traffic.active:
+            sizes = self.sends.total * source.itemsize, self.receives.total * source.itemsize
+            traffic.record("Isend/Irecv", channel.size, *sizes, len(self.sends.peers))

@@ -1,0 +1,109 @@
+"""The one shortcut of elementwise operations: NumPy itself, on host pieces that lie alike.
+
+A small operation is all overhead. Each rank may choose this on its own, since the general route
+gives the same result and sends nothing for such operands either.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from .operation import note_failure
+from .state import ArrayState
+
+ALONE = object()  # the second operand of a unary function
+
+_NUMBERS = frozenset(
+    {int, float, complex, bool, *(np.dtype(code).type for code in "?bhilBHILefdFD")}
+)
+_new = object.__new__
+
+
+@lru_cache(maxsize=1024)
+def is_descending(strides: tuple[int, ...] | None) -> bool:
+    """Return whether an operand with these strides is sure to favour a result in C order."""
+    steps = [abs(step) for step in strides or () if step]
+    return strides is not None and all(a >= b for a, b in pairwise(steps))
+
+
+def _is_ready(x: ArrayState) -> bool:
+    storage, view = x._storage, x._view
+    return (storage is None or not storage.stale) and (view is None or is_descending(view.strides))
+
+
+def directly(kernel: Callable[..., Any], x: Any, other: Any, is_reflected: bool = False) -> Any:
+    """Return ``kernel(x, other)``, or None if that takes the general route."""
+    home, mine = x._home, x._piece
+    if not home.is_quick or ((x._view or x._storage) and not _is_ready(x)):
+        return None
+    if type(other) is type(x):
+        if (other._view or other._storage) and not _is_ready(other):
+            return None
+        theirs, their_home = other._piece, other._home
+        if their_home.is_scalar:
+            theirs = theirs if other._storage else theirs[()]
+        elif their_home is not home:
+            if not (home.is_scalar and their_home.is_quick):
+                return None
+            home = their_home
+    elif type(other) in _NUMBERS or other is ALONE:
+        theirs = other
+    else:
+        return None
+    if home.is_scalar and not x._storage:
+        mine = mine[()]  # NumPy's scalars have far quicker operators
+    try:
+        if theirs is ALONE:
+            piece = kernel(mine)
+        else:
+            piece = kernel(theirs, mine) if is_reflected else kernel(mine, theirs)
+    except Exception as error:
+        note_failure(error, (x, other), {})
+        raise
+    result = _new(type(x))
+    result._piece, result._home = np.asarray(piece) if home.is_scalar else piece, home
+    result._view = result._storage = None
+    return result
+
+
+def updated_directly(ufunc: np.ufunc, x: Any, other: Any) -> bool:
+    """Do ``ufunc(x, other, out=x)``, or return False if that takes the general route."""
+    home, view, storage = x._home, x._view, x._storage
+    if not home.is_plain or (view and not view.writeable):
+        return False
+    if storage and (storage.stale or storage.family is not None):
+        return False
+    if type(other) is type(x):
+        is_alike = other._home is home or other._home.is_scalar
+        if not is_alike or (other._storage and other._storage.stale):
+            return False
+        other = other._piece
+    elif type(other) not in _NUMBERS:
+        return False
+    try:
+        ufunc(x._piece, other, out=x._piece)
+    except Exception as error:
+        note_failure(error, (x,), {})
+        raise
+    return True
+
+
+@lru_cache(maxsize=1024)
+def may_go_directly(ufunc: np.ufunc) -> bool:
+    """Return whether a ufunc makes one array of numbers, and fails alike for all values."""
+    is_simple = ufunc.nin <= 2 and ufunc.nout == 1 and ufunc.signature is None
+    return is_simple and ufunc is not np.power and any(loop[-1] != "O" for loop in ufunc.types)
+
+
+def called_directly(ufunc: np.ufunc, inputs: tuple) -> Any:
+    """Return ``ufunc(*inputs)``, or None if that takes the general route."""
+    if len(inputs) != ufunc.nin or not may_go_directly(ufunc):
+        return None
+    if isinstance(inputs[0], ArrayState):
+        return directly(ufunc, inputs[0], inputs[1] if len(inputs) > 1 else ALONE)
+    if isinstance(inputs[-1], ArrayState):
+        return directly(ufunc, inputs[1], inputs[0], True)
+    return None
