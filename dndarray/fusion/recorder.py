@@ -1,0 +1,205 @@
+"""Put calls on the tape of their communicator, and decide when a tape is long enough."""
+
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from typing import Any
+
+from communication import MPI_WORLD
+from communication.settings import settings
+
+from ..backend import HOST
+from ..distarray.array import DNDarray
+from ..distarray.gates import home_of, read_piece
+from ..distarray.links import is_behind
+from ..distarray.pending import Entry, Tape, is_linked, is_plain, origin_of, view_facts, waits_on
+from . import compiler, entries, running
+from .graph import Operation, Slice, Value, values_up_to
+
+# A tape of the first length ends between two steps of a stencil, and of the second in any case.
+_LONG, _TOO_LONG = 192, 384
+_REMEMBERED_ENTRIES = 2**15
+
+_REFUSED = Entry(None)
+_REFUSED.ends_tape = True
+_NO_TAPE = Tape(MPI_WORLD, Entry(None), lambda: None)
+
+# A function from ``entries``, and its further arguments.
+Head = tuple[Callable[..., Entry | None], *tuple[Hashable, ...]]
+
+
+class _Tree(threading.local):
+    """All tapes that this thread remembers."""
+
+    def __init__(self) -> None:
+        self.starts: dict[Hashable, Entry] = {}
+        self.size = 0
+
+
+_tree = _Tree()
+
+
+def _shifted_base(value: Value) -> Value | None:
+    if isinstance(value, Operation):
+        return value.arrays[0].base if value.shifts else None
+    return (
+        value.base
+        if isinstance(value, Slice) and value.home.layout.size < value.base.home.layout.size
+        else None
+    )
+
+
+def _starts_a_step(entry: Value, earlier: Sequence[Value]) -> bool:
+    """Return whether this is the first shifted read of something that the tape has computed."""
+    base = _shifted_base(entry)
+    done = [each for each in earlier if isinstance(each, Operation)]
+    if (
+        base is None
+        or not done
+        or (done[-1].makes_array and not all(each.makes_array for each in done))
+    ):
+        return False
+    for each in reversed(earlier):
+        if isinstance(each, Operation) and each.target.base is base:
+            return True
+        if _shifted_base(each) is base:
+            return False
+    return False
+
+
+def _ends_a_period(earlier: Sequence[Value]) -> bool:
+    """Return whether the tape is a whole number of turns of a loop, so that the next is alike."""
+    names = [each.name for each in earlier if isinstance(each, Operation)]
+    tail = names[len(names) // 4 :]
+    period = next((p for p in range(1, len(tail) // 2) if tail[p:] == tail[:-p]), 1)
+    return not len(names) % period or len(earlier) >= 2 * _TOO_LONG
+
+
+def _ends_tape(entry: Value, may_start_a_step: bool) -> bool:
+    if entry.slot < _LONG:
+        return False
+    earlier = values_up_to(entry)[:-1]
+    if may_start_a_step and _starts_a_step(entry, earlier):
+        return True
+    return len(earlier) >= _TOO_LONG and _ends_a_period(earlier)
+
+
+class Recorder:
+    """The tapes of one thread."""
+
+    def __init__(self) -> None:
+        self._tapes: dict[int, Tape] = {}
+        self._tape = _NO_TAPE  # the one used last
+
+    def record(self, head: Head, operands: Sequence[Any]) -> Any:
+        """Record a call, and return its array, or True for a write. None means: run it eagerly."""
+        tape = self._tape
+        entry = tape.last.after.get(tape.key(head, operands))
+        if entry is None or entry.ends_tape:
+            if entry is _REFUSED or (entry := self._entry(head, operands)) is None:
+                return None
+            tape = self._tape
+        try:
+            return tape.append(entry, operands)
+        except (OverflowError, ValueError):  # a scalar that the dtype cannot hold
+            return None
+
+    def run(self, reason: str, x: DNDarray | None = None) -> None:
+        """Run the tape that ``x`` waits on, or else all tapes."""
+        if x is None:
+            for key in [*self._tapes]:
+                self._run(key, reason)
+        elif self._is_on_tape(x):
+            self._run(id(x.comm), reason)
+        elif (waiting := waits_on(x)) is not None:
+            waiting()
+
+    def _is_on_tape(self, x: DNDarray) -> bool:
+        tape = self._tapes.get(id(x.comm))
+        return tape is not None and waits_on(x) is tape.run
+
+    def _run(self, key: int, reason: str = "a piece was read") -> None:
+        self._tape = _NO_TAPE
+        if (tape := self._tapes.pop(key, None)) is not None and tape.items:
+            running.run(tape, reason)
+            compiler.report_failure()
+
+    def _open(self, x: DNDarray) -> Tape:
+        home = home_of(x)
+        if (tape := self._tapes.get(key := id(home.comm))) is None:
+            if home.backend is not HOST:
+                compiler.say_not_compiled("its arrays are on a device")
+            elif not compiler.is_installed():
+                compiler.say_not_compiled("Numba is missing (pip install 'dndarray[fast]')")
+            if _tree.size > _REMEMBERED_ENTRIES:
+                _tree.starts, _tree.size = {}, 0
+            # These settings have a say in the layouts of results.
+            start = _tree.starts.setdefault(
+                (key, settings.split, settings.panel_bytes), Entry(None)
+            )
+            tape = self._tapes[key] = Tape(home.comm, start, partial(self._run, key))
+        self._tape = tape
+        return tape
+
+    def _follow(self, tape: Tape, key: Hashable, make: Callable[[], Entry | None]) -> Entry:
+        if (entry := tape.last.after.get(key)) is None:
+            entry = tape.last.after[key] = make() or _REFUSED
+            _tree.size += 1
+        return entry
+
+    def _adopt(self, tape: Tape, x: DNDarray) -> Entry:
+        """Return the entry of an array, which is added to the tape if it was there before."""
+        if (known := tape.entry_of(x)) is not None:
+            return known
+        if (origin := origin_of(x)) is not None and is_plain(origin[0]):
+            parent, frozen = self._adopt(tape, origin[0]), origin[1]
+
+            def view() -> Entry | None:
+                if (entry := entries.sliced(tape.last, [], [parent], frozen)) is not None:
+                    entry.makes_array, entry.view = False, view_facts(x)
+                return entry
+
+            if (entry := self._follow(tape, (parent, frozen, view_facts(x)), view)) is not _REFUSED:
+                return tape.add_known(entry, x)
+        family = tape.watch(x)
+
+        def root() -> Entry:
+            entry = Value(tape.last, home_of(x), x.dtype)
+            entry.makes_array, entry.view, entry.family = False, view_facts(x), family
+            entry.is_linked = is_linked(x)
+            return entry
+
+        key = home_of(x), x.dtype, view_facts(x), family, is_linked(x)
+        return tape.add_known(self._follow(tape, key, root), x)
+
+    def _entry(self, head: Head, operands: Sequence[Any]) -> Entry | None:
+        """Return the entry for a call that needs new arrays on the tape, or a new entry."""
+        arrays = [x for x in operands if type(x) is DNDarray]
+        if not any(x.ndim or waits_on(x) for x in arrays):
+            return None
+        first = home_of(arrays[0])
+        for x in arrays:
+            home = home_of(x)
+            is_beside = home.comm is first.comm and home.device == first.device
+            if not (is_beside and x.size and x.dtype.kind in "biufc" and is_plain(x)):
+                return None
+        for x in arrays:
+            if is_behind(x) or not (waits_on(x) is None or self._is_on_tape(x)):
+                read_piece(x)
+        tape = self._open(arrays[0])
+        values = [self._adopt(tape, x) if type(x) is DNDarray else x for x in operands]
+
+        def new() -> Entry | None:
+            try:
+                entry: Any = head[0](tape.last, arrays, values, *head[1:])
+            except Exception:
+                return None
+            if entry is not None:
+                entry.ends_tape = _ends_tape(entry, head[-1] != "target")
+            return entry
+
+        entry = self._follow(tape, tape.key(head, operands), new)
+        if entry is not _REFUSED and entry.ends_tape:
+            self._run(id(first.comm), "the tape was long enough")
+            return self._entry(head, operands)
+        return None if entry is _REFUSED else entry

@@ -1,0 +1,146 @@
+"""Run a tape: plan it once, find which of its arrays are still alive, and give those their pieces."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from communication import reductions
+from communication.calls import current, short_digest
+
+from ..distarray.array import DNDarray
+from ..distarray.operation import operations
+from ..distarray.pending import Entry, Tape, array_for, fulfil, fulfil_view, raw_piece
+from .graph import Operation, Slice, Value, values_up_to
+from .grouping import Group, groups_of
+from .stages import Slots, Stage
+
+_REMEMBERED_SCHEDULES = 16
+
+
+def fused(operations: str) -> None:
+    """Stand for a tape in agreement steps and traces, whichever call has set it off."""
+
+
+def _misplaced(groups: Sequence[Group]) -> set[Value]:
+    """Return the results that are computed where their users lie, and so cannot be kept."""
+    return {x for group in groups for x in group.defined if group.layouts[x] is not x.layout}
+
+
+def _last_uses(groups: Sequence[Group]) -> dict[Value, Group]:
+    """Return the last group that needs each array in memory."""
+    uses = {}
+    for group in groups:
+        uses.update({base: group for base, _ in group.loads})
+        for (base, _), writer in group.writes.items():
+            if writer is not base and base not in group.defined:
+                uses[base] = group
+    return uses
+
+
+class Plan:
+    """The groups of a tape. They depend on which results are alive only as the ranks agree on it."""
+
+    def __init__(self, last: Entry) -> None:
+        values = values_up_to(last)
+        self._operations = [each for each in values if isinstance(each, Operation)]
+        self.roots = [each.slot for each in values if type(each) is Value]
+        self.made = [each for each in values if each.makes_array]
+        self._groups = self._grouped(())
+        self._misplaced = _misplaced(self._groups)
+        self._schedules: dict[tuple, tuple[list[Stage], Slots]] = {}
+        self._slot_count = last.slot + 1
+        facts = [(x.slot, x.dtype, x.home.layout, x.index, x.base.slot) for x in values]
+        facts += [
+            (x.name, x.axes, x.shifts, [y.slot for y in (*x.operands, x.target)])
+            for x in self._operations
+        ]
+        names = ", ".join(dict.fromkeys(each.name for each in self._operations))
+        self.call = fused, (f"{names} #{short_digest(repr(facts).encode())}",), {}
+
+    def _grouped(self, alive: Collection[Value]) -> list[Group]:
+        pinned: set[Value] = set()
+        while True:
+            groups = groups_of(self._operations, pinned)
+            if not (kept := _misplaced(groups) & {*alive, *_last_uses(groups)}):
+                return groups
+            pinned |= kept
+
+    def _alive_anywhere(self, alive: frozenset[Value], tape: Tape) -> frozenset[Value]:
+        """Return the results that some rank still refers to, if that changes the groups."""
+        if not self._misplaced or tape.comm._agree("alive", self._misplaced.isdisjoint(alive)):
+            return frozenset()
+        flags = np.array([each in alive for each in self._operations], np.uint8)
+        reductions.allreduce(tape.comm._channel, flags, np.maximum)
+        return frozenset(each for each, flag in zip(self._operations, flags, strict=True) if flag)
+
+    def _schedule(
+        self, alive: frozenset[Value], agreed: frozenset[Value]
+    ) -> tuple[list[Stage], Slots]:
+        groups = self._grouped(agreed) if agreed & self._misplaced else self._groups
+        uses, slots, stages = _last_uses(groups), Slots(self._slot_count), []
+        for group in groups:
+            new = {x for x in group.defined if x in alive or x in uses}
+            spare = {
+                x
+                for x, last in uses.items()
+                if last is group and x not in alive and isinstance(x, Operation)
+            }
+            stages.append(Stage(group, new, spare, slots))
+        return stages, slots
+
+    def compute(self, tape: Tape, alive: frozenset[Value], reason: str) -> list[Any]:
+        """Run the groups, and return the pieces by slot."""
+        key = alive, self._alive_anywhere(alive, tape)
+        if (schedule := self._schedules.get(key)) is None:
+            if len(self._schedules) >= _REMEMBERED_SCHEDULES:
+                self._schedules.clear()
+            schedule = self._schedules[key] = self._schedule(*key)
+        stages, slots = schedule
+        memory = tape.items + [None] * (slots.count - len(tape.items))
+        for slot in self.roots:
+            memory[slot] = raw_piece(memory[slot])
+        with np.errstate(all="ignore"):
+            for stage in stages:
+                stage.run(memory, reason)
+        return memory
+
+
+def _array_of(
+    value: Value, arrays: dict[Value, DNDarray], tape: Tape, memory: list[Any]
+) -> DNDarray:
+    """Return the array for a value, which shares its storage with all other views of its base."""
+    if not value.makes_array:
+        return tape.items[value.slot]
+    if value not in arrays:
+        if isinstance(value, Slice):
+            parent = _array_of(value.parent, arrays, tape, memory)
+            arrays[value] = operations["getitem"](parent, value.key)
+        else:
+            arrays[value] = array_for(value, memory[value.slot])
+    return arrays[value]
+
+
+def run(tape: Tape, reason: str) -> None:
+    """Run all that a tape holds. Collective if any of it is."""
+    tape.release()
+    plan = tape.last.plan = tape.last.plan or Plan(tape.last)
+    items, outer = tape.items, current.call
+    living = [(value, x) for value in plan.made if (x := items[value.slot]()) is not None]
+    current.call = plan.call
+    try:
+        memory = plan.compute(tape, frozenset([value.base for value, _ in living]), reason)
+        arrays: dict[Value, DNDarray] = {}
+        for value, x in living:
+            if value.base is value:
+                fulfil(x, memory[value.slot])
+                arrays[value] = x
+            else:
+                fulfil_view(x, _array_of(value, arrays, tape, memory))
+    except BaseException as error:
+        tape.spoil(error)
+        if isinstance(error, Exception):
+            tape.comm._agreement.note_failure(error)
+        raise
+    finally:
+        current.call = outer

@@ -1,0 +1,127 @@
+"""Seeded programs of views, overlapping writes, broadcasts and reductions."""
+
+import random
+from functools import cache
+
+import numpy as np
+
+SHAPES = [(23,), (70,), (11, 7), (2, 37), (13, 1), (10, 3, 9), (3, 12, 2), (1,)]
+DTYPES = ["float64", "float64", "float32", "int64", "int32", "uint8", "int8", "bool", "complex128"]
+UNARY = ["abs", "negative", "square", "isnan", "floor", "logical_not", "conj"]
+BINARY = ["add", "subtract", "multiply", "add", "maximum", "minimum", "less", "not_equal", "fmax"]
+REDUCTIONS = ["sum", "sum", "max", "min", "any", "all", "argmin", "argmax"]
+LARGEST = 40  # values stay small multiples of a power of two, whose sums are exact in any order
+
+
+def _window(rng, shape, wanted):
+    """Return the text of an index that picks a box of shape ``wanted``."""
+    items = []
+    for length, count in zip(shape, wanted, strict=True):
+        step = 2 if 2 * count <= length and rng.random() < 0.3 else 1
+        start = rng.randint(0, length - step * (count - 1) - 1)
+        items.append(f"{start}:{start + step * (count - 1) + 1}:{step}")
+    return ", ".join(items)
+
+
+def _is_tame(value):
+    finite = np.nan_to_num(np.asarray(value, complex))
+    return (abs(finite) <= LARGEST).all() and (np.round(4 * finite) == 4 * finite).all()
+
+
+class Writer:
+    """Writes statements, and tries each on NumPy's arrays."""
+
+    def __init__(self, rng, arrays):
+        self.rng, self.shape = rng, arrays["a"].shape
+        self.names = {name: x.copy() for name, x in arrays.items()}
+
+    def array(self):
+        return self.rng.choice([name for name, x in self.names.items() if x.shape == self.shape])
+
+    def operand(self, wanted):
+        rng, kind = self.rng, self.rng.random()
+        if kind < 0.25:
+            return rng.choice([*self.names]) + rng.choice(["", "", "", "[..., None]", "[None]"])
+        if kind < 0.35:
+            wanted = [n if rng.random() < 0.5 else 1 for n in wanted]
+        if kind > 0.95:
+            return f"{self.array()}[{rng.randrange(self.shape[0])}]"
+        if tuple(wanted) == self.shape:
+            return self.array()
+        return f"{self.array()}[{_window(rng, self.shape, wanted)}]"
+
+    def expression(self, shape, depth=2):
+        rng, kind = self.rng, self.rng.random()
+        if not depth or kind < 0.1:
+            return self.operand(shape)
+        a, b, c = (self.expression(shape, depth - 1) for _ in range(3))
+        axis = rng.randrange(len(shape))
+        if kind < 0.17:
+            return f"xp.{rng.choice(UNARY)}({a})"
+        if kind < 0.3:
+            return f"xp.roll({a}, {rng.choice([1, -1, 2, 9])}, {axis})"
+        if kind < 0.37:
+            return f"xp.where({a}, {b}, {c})"
+        if kind < 0.42:
+            return f"({a}).real.astype('{rng.choice(['float32', 'bool'])}')"
+        if kind < 0.58:
+            axes = rng.choice([axis, -1, -1, None, (0, -1)])
+            return f"({a}).{rng.choice(REDUCTIONS)}({axes}, keepdims={rng.random() < 0.6})"
+        if kind < 0.62:
+            return f"(({a})[..., None] * ({b})[..., None, :]).sum({rng.choice([-1, -2])})"
+        if rng.random() < 0.25:
+            b = rng.choice(["2", "-1", "0.5", "True", "np.float32(3)", "np.nan", "300"])
+        if kind < 0.8:
+            return f"({a} {rng.choice('+-*')} {b})"
+        return f"xp.{rng.choice(BINARY)}({a}, {b})"
+
+    def statement(self):
+        """Return a target, a sign and a value."""
+        rng, kind = self.rng, self.rng.random()
+        inner = tuple(max(1, n - rng.choice([0, 1, 2, n // 2])) for n in self.shape)
+        shape = self.shape if rng.random() < 0.5 else inner
+        value, name = self.expression(shape), f"t{rng.randrange(4)}"
+        if kind < 0.4:
+            return name, "=", value
+        if kind < 0.47:
+            return name, "=", f"{self.array()}[{_window(rng, self.shape, inner)}]"
+        if kind < 0.51:
+            return name, "=", f"xp.cumsum({self.array()} > 9, axis=0)"  # which is not fused
+        if kind < 0.55:
+            return f"{self.array()}[{self.array()} > 1]", "=", "0"
+        if kind < 0.65:
+            return f"{name}[...]", rng.choice(["=", "+="]), value
+        target = f"{self.array()}[{_window(rng, self.shape, shape)}]"
+        return target, rng.choice(["=", "=", "+=", "-=", "*="]), value
+
+    def accepts(self, target, sign, text):
+        """Run a statement, if its values are tame and go to a dtype of their kind."""
+        modules = {"xp": np, "np": np}
+        value = np.asarray(eval(text, modules, self.names))
+        if not _is_tame(value) or value.size > 3000 or not (value.ndim or "[" in target):
+            return False
+        if "[" in target:
+            old = eval(target, modules, self.names)
+            if not (np.can_cast(value.dtype, old.dtype, "same_kind") and _is_tame(old)):
+                return False
+        exec(f"{target} {sign} {text}", modules, self.names)
+        return True
+
+
+@cache
+def random_program(seed, length=10):
+    """Return the inputs by name, the text, and NumPy's arrays after it."""
+    rng, numbers = random.Random(seed), np.random.default_rng(seed)
+    shape, dtypes = rng.choice(SHAPES), ["float64", rng.choice(DTYPES), rng.choice(DTYPES)]
+    arrays = {
+        n: numbers.integers(-3, 4, shape).astype(t) for n, t in zip("abc", dtypes, strict=True)
+    }
+    writer, lines = Writer(rng, arrays), []
+    while len(lines) < length:
+        statement = writer.statement()
+        try:
+            with np.errstate(all="ignore"):
+                lines += [" ".join(statement)] * writer.accepts(*statement)
+        except (ValueError, TypeError, IndexError, NameError, OverflowError):  # not valid NumPy
+            pass
+    return arrays, "\n".join(lines), writer.names
