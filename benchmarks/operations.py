@@ -1,4 +1,4 @@
-"""Measure time, growth, memory and traffic: mpirun -n 2 python scripts/benchmark.py [JOB ...]
+"""Measure time, growth, memory and traffic: mpirun -n 2 python benchmarks/operations.py [JOB]
 
 Every figure is that of the worst rank. Needs Linux, whose kernel tells the peak memory.
 """
@@ -6,11 +6,11 @@ Every figure is that of the worst rank. Needs Linux, whose kernel tells the peak
 import argparse
 import math
 import re
-import statistics
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
+
+from timing import medians
 
 import dndarray as dnd
 from communication import pool
@@ -69,14 +69,8 @@ def worst(value):
     return max(comm.allgather(value))
 
 
-def seconds(run, x, rounds):
-    samples = []
-    for _ in range(rounds + 1):
-        comm.Barrier()
-        start = time.perf_counter()
-        run(x)
-        samples.append(worst(time.perf_counter() - start))
-    return statistics.median(samples[1:])
+def seconds(job, x, rounds):
+    return medians({"job": lambda: job.run(x)}, rounds)["job"]
 
 
 def resident_bytes(field):
@@ -103,12 +97,12 @@ def measure(job, options):
         return x.redistribute([dnd.Shard(0, sizes=sizes)])
 
     x = job.make(options.elements, draw)
-    small = seconds(job.run, x, options.rounds)
+    small = seconds(job, x, options.rounds)
     with dnd.trace() as traffic:
         job.run(x)
     least = job.least_received(x) * x.itemsize * (P > 1)
     x = job.make(10 * options.elements, draw)
-    large = seconds(job.run, x, max(1, options.rounds // 3))
+    large = seconds(job, x, max(1, options.rounds // 3))
     pieces = extra_memory(job.run, x) / (x.layout.largest_piece * x.itemsize)
     counts = worst(traffic.bytes_received), round(least), worst(traffic.messages)
     return f"{small * 1e3:.1f}", f"{large * 1e3:.0f}", f"{pieces:.2f}", *map("{:,}".format, counts)

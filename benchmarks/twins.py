@@ -1,0 +1,168 @@
+"""The programs of programs.py as an expert would write them: Numba's loops, and mpi4py between.
+
+Each takes this rank's rows of its inputs, and returns its rows of the result.
+"""
+
+import math
+
+import numpy as np
+from mpi4py import MPI
+from numba import njit
+from timing import WORLD
+
+compiled = njit(fastmath={"reassoc", "contract"}, error_model="numpy")
+IS_FIRST, IS_LAST = WORLD.rank == 0, WORLD.rank == WORLD.size - 1
+
+
+def padded(rows):
+    return np.concatenate([rows[:1], rows, rows[-1:]])
+
+
+def swap_edges(rows, periodic=False):
+    before = (WORLD.rank - 1) % WORLD.size if periodic or not IS_FIRST else MPI.PROC_NULL
+    after = (WORLD.rank + 1) % WORLD.size if periodic or not IS_LAST else MPI.PROC_NULL
+    WORLD.Sendrecv(rows[-2:-1], after, recvbuf=rows[:1], source=before)
+    WORLD.Sendrecv(rows[1:2], before, recvbuf=rows[-1:], source=after)
+
+
+@compiled
+def _relax(old, new, source, first, last):
+    for i in range(first, last):
+        for j in range(1, old.shape[1] - 1):
+            neighbours = old[i - 1, j] + old[i + 1, j] + old[i, j - 1] + old[i, j + 1]
+            new[i, j] = 0.25 * (neighbours + source[i - 1, j])
+
+
+def poisson(source):
+    old, new = padded(source), padded(source)
+    for _ in range(20):
+        swap_edges(old)
+        _relax(old, new, source, 1 + IS_FIRST, len(old) - 1 - IS_LAST)
+        old, new = new, old
+    return old[1:-1]
+
+
+@compiled
+def _generation(old, new):
+    width = old.shape[1]
+    for i in range(1, len(old) - 1):
+        columns = old[i - 1] + old[i] + old[i + 1]
+        for j in range(1, width - 1):
+            block = columns[j - 1] + columns[j] + columns[j + 1]
+            new[i, j] = (block == 3) | ((block == 4) & (old[i, j] == 1))
+        for j in 0, width - 1:
+            block = columns[j - 1] + columns[j] + columns[(j + 1) % width]
+            new[i, j] = (block == 3) | ((block == 4) & (old[i, j] == 1))
+
+
+def life(noise):
+    old = padded((noise < 0.3).astype(np.int32))
+    new = np.empty_like(old)
+    for _ in range(20):
+        swap_edges(old, periodic=True)
+        _generation(old, new)
+        old, new = new, old
+    return old[1:-1]
+
+
+@compiled
+def softmax(scores):
+    result = np.empty_like(scores)
+    for i in range(len(scores)):
+        largest, total = scores[i].max(), 0.0
+        for j in range(scores.shape[1]):
+            result[i, j] = math.exp(scores[i, j] - largest)
+            total += result[i, j]
+        for j in range(scores.shape[1]):
+            result[i, j] /= total
+    return result
+
+
+@compiled
+def _column_sums(rows, centre, squared):
+    totals = np.zeros(rows.shape[1])
+    for i in range(len(rows)):
+        for j in range(rows.shape[1]):
+            offset = rows[i, j] - centre[j]
+            totals[j] += offset * offset if squared else offset
+    return totals
+
+
+@compiled
+def _scaled(rows, centre, spread):
+    result = np.empty_like(rows)
+    for i in range(len(rows)):
+        for j in range(rows.shape[1]):
+            result[i, j] = (rows[i, j] - centre[j]) / spread[j]
+    return result
+
+
+def standardise(rows):
+    count = WORLD.allreduce(len(rows))
+    centre = WORLD.allreduce(_column_sums(rows, np.zeros(rows.shape[1]), False)) / count
+    spread = np.sqrt(WORLD.allreduce(_column_sums(rows, centre, True)) / count)
+    return _scaled(rows, centre, spread)
+
+
+@compiled
+def _pulls(mine, everyone):
+    result = np.empty_like(mine)
+    for i in range(len(mine)):
+        x = y = z = 0.0
+        for j in range(everyone.shape[1]):
+            dx, dy = everyone[0, j] - mine[i, 0], everyone[1, j] - mine[i, 1]
+            dz = everyone[2, j] - mine[i, 2]
+            squared = dx * dx + dy * dy + dz * dz + 0.01
+            weight = 1.0 / (squared * math.sqrt(squared))
+            x, y, z = x + dx * weight, y + dy * weight, z + dz * weight
+        result[i, 0], result[i, 1], result[i, 2] = x, y, z
+    return result
+
+
+def gravity(places):
+    return _pulls(places, np.concatenate(WORLD.allgather(places)).T.copy())
+
+
+@compiled
+def _residual(x, b, r, first, last):
+    total = 0.0
+    for i in range(first, last):
+        r[i] = b[i - 1] - (3.0 * x[i] - x[i - 1] - x[i + 1])
+        total += r[i] * r[i]
+    return total
+
+
+@compiled
+def _curvature(r):
+    total = 0.0
+    for i in range(1, len(r) - 1):
+        total += r[i] * (3.0 * r[i] - r[i - 1] - r[i + 1])
+    return total
+
+
+@compiled
+def _advance(x, r, step):
+    for i in range(len(x)):
+        x[i] += step * r[i]
+
+
+def descent(b):
+    x, r = np.zeros(len(b) + 2), np.zeros(len(b) + 2)
+    for _ in range(15):
+        swap_edges(x)
+        norm = WORLD.allreduce(_residual(x, b, r, 1 + IS_FIRST, len(x) - 1 - IS_LAST))
+        swap_edges(r)
+        _advance(x, r, norm / WORLD.allreduce(_curvature(r)))
+    return x[1:-1]
+
+
+@compiled
+def pendulums(angles):
+    result = np.empty_like(angles)
+    for i in range(len(angles)):
+        angle, speed = angles[i], 0.0
+        for _ in range(16):
+            speed -= 0.05 * (angle - angle * angle * angle * (1 / 6))
+            angle += 0.05 * speed
+        result[i] = angle
+    return result
