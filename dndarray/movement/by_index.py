@@ -32,7 +32,7 @@ Update = Callable[[Any, Any, Any], None]
 Indices = Sequence[DNDarray]
 
 _INDEX_BYTES = 8
-_ROUNDS = 4  # a round of a read holds up to seven times its own indices
+_ROUNDS = 2  # a round holds up to seven times its indices, and each makes the ranks wait
 
 
 class _Axes(NamedTuple):

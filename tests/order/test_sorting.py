@@ -135,7 +135,13 @@ def test_long_arrays_sort_in_every_layout(way):
 def test_results_have_numpys_memory_order(way):
     def in_memory(xp, x):
         x = x.copy().T
-        results = xp.sort(x), xp.argsort(x), xp.median(x, 0), xp.unique(x, axis=1)
+        results = (
+            xp.sort(x),
+            xp.argsort(x),
+            xp.median(x, 0),
+            xp.unique(x, axis=1),
+            xp.polyval([1, 2], x),
+        )
         return [result.ravel("K") for result in results]
 
     check(in_memory, way, jumble(5, 3, 2))

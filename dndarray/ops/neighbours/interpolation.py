@@ -6,17 +6,18 @@ import numpy as np
 
 from communication.settings import settings
 
-from ...backend import Piece
+from ...backend import Piece, control
 from ...backend.kernels import cast
 from ...backend.searching import interpolated
 from ...distarray.array import DNDarray
-from ...distarray.gates import read_piece
+from ...distarray.gates import order_of, read_piece
 from ...distarray.operation import operation
 from ...distarray.pieces import build
 from ...layout.layout import split_layout
 from ...movement.remap import aligned, fetch, in_rank_order, replicated
 from ...patterns.elementwise import apply_ufunc
 from ...patterns.operands import as_arrays
+from ...patterns.ordering import in_order
 from ..arrays.filled import zeros_like
 from ..order.lookup import look_up
 from ..order.sorting import argsort
@@ -83,10 +84,11 @@ def interp(
 def polyval(p: Any, x: Any) -> DNDarray:
     """Return a polynomial's values by Horner's rule. The coefficients are replicated."""
     p, x = as_arrays(p, x)
-    coefficients = replicated(p) if p.ndim == 1 else p
+    coefficients = control(replicated(p)) if p.ndim == 1 else p
     if not len(coefficients):
         return zeros_like(x)
     values = zeros_like(x) * x + coefficients[0]
+    values = in_order(values, order_of(x)) if p.ndim == 1 else values
     for coefficient in coefficients[1:]:
         apply_ufunc(np.multiply, values, x, out=values)
         apply_ufunc(np.add, values, coefficient, out=values)
