@@ -12,8 +12,8 @@ pytestmark = [
 METHODS = ("inverted_cdf", "averaged_inverted_cdf", "closest_observation", "hazen", "weibull")
 METHODS += ("interpolated_inverted_cdf", "linear", "median_unbiased", "normal_unbiased")
 METHODS += ("lower", "higher", "midpoint", "nearest")
-WEAK = 0.3
-ROUNDS_WEAK_Q = np.lib.NumpyVersion(np.__version__) < "2.4.0"  # to the dtype of the data
+# NumPy used to let Python numbers for q take the dtype of the data.
+HAS_OLD_DTYPES = np.lib.NumpyVersion(np.__version__) < "2.4.0"
 
 
 def with_gaps(*shape):
@@ -43,8 +43,8 @@ def test_every_method_gives_numpys_bits_and_dtypes(method):
     check(lambda xp, x: xp.quantile(x, fractions, method=method), "first", jumble(10) * 3.7)
     for n, dtype in (1, "f8"), (2, "i2"), (5, "f4"), (10, "f4"):
         data = (jumble(n) * 3.7).astype(dtype)
-        for q in fractions, fractions.astype("f4"), WEAK, 1, [0, 1], [[0.1], [0.9]]:
-            if q is WEAK and dtype == "f4" and ROUNDS_WEAK_Q:
+        for q in fractions, fractions.astype("f4"), 0.3, 1, [0, 1], [[0.1], [0.9]]:
+            if HAS_OLD_DTYPES and dtype != "f8" and not isinstance(q, np.ndarray):
                 continue
             actual = dnd.quantile(data, q, method=method).numpy()
             np.testing.assert_array_equal(actual, np.quantile(data, q, method=method), strict=True)
