@@ -1,7 +1,5 @@
 """The memory order of a result, which NumPy is asked for by running it on tiny arrays."""
 
-from typing import Any
-
 import numpy as np
 
 from ..backend import kernels
@@ -38,16 +36,6 @@ def in_order(x: DNDarray, order: Order | None) -> DNDarray:
     result = allocate(x.layout, x.dtype, x, order)
     kernels.write(read_piece(result), read_piece(x))
     return result
-
-
-def order_among(*arrays: DNDarray) -> Order | None:
-    """Return the memory order of an elementwise result."""
-    if not any(map(order_of, arrays)):
-        return None
-    operands: list[Any] = [*map(miniature, arrays), None]
-    return order_in(
-        np.nditer(operands, ["zerosize_ok"], op_dtypes=[None] * len(arrays) + [bool]).operands[-1]
-    )
 
 
 def order_without(x: DNDarray, axes: tuple[int, ...], keepdims: bool) -> Order | None:

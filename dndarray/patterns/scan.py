@@ -87,7 +87,9 @@ def _may_regroup(ufunc: np.ufunc, own: Piece, running: Piece, totals: Piece, par
 
 def scan(ufunc: np.ufunc, x: DNDarray, axis: int, dtype: Any = None) -> DNDarray:
     """Return ``ufunc.accumulate`` for a reorderable ufunc, laid out like ``x``."""
-    dtype = ufunc.accumulate(np.zeros(1, x.dtype), dtype=dtype and checked_dtype(dtype)).dtype
+    dtype = None if dtype is None else checked_dtype(dtype)
+    general = type(dtype) if dtype is not None and dtype == x.dtype else dtype  # without a unit
+    dtype = ufunc.accumulate(np.zeros(1, x.dtype), dtype=general).dtype
     layout, home, own, parts = x.layout, home_of(x), read_piece(x), x.layout.parts(axis)
     result = allocate(layout, dtype, x, order_of(x))
     is_delicate = parts > 1 and dtype.kind in "fc" and ufunc in (np.add, np.multiply)

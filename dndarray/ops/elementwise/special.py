@@ -10,9 +10,9 @@ from ...distarray.array import DNDarray
 from ...distarray.operation import operation, tracked
 from ...distarray.pieces import checked_dtype
 from ...movement.remap import deliver
-from ...patterns.elementwise import map_elements
+from ...patterns.elementwise import map_elements, result_order
 from ...patterns.operands import as_arrays
-from ...patterns.ordering import in_order, order_among
+from ...patterns.ordering import in_order
 from ..neighbours.gufuncs import Cores, apply_gufunc, first_dtypes, on_blocks, parsed
 
 __all__ = ["i0", "isneginf", "isposinf", "sinc", "vectorize"]
@@ -54,7 +54,7 @@ def _vectorized(
     made = on_blocks(
         np.vectorize(function, dtypes), arrays, scalars, [()] * len(dtypes), dtypes, {}
     )
-    results = tuple(in_order(x, order_among(*arrays)) for x in made)
+    results = tuple(in_order(x, result_order(arrays, x.shape)) for x in made)
     return results[0] if len(results) == 1 else results
 
 

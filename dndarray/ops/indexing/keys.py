@@ -6,9 +6,10 @@ from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from ...backend import Piece
-from ...distarray.adopt import from_host
+from ...distarray.adopt import from_host, host_array
 from ...distarray.array import DNDarray
 from ...distarray.gates import read_piece
 from ...distarray.pieces import borrowed
@@ -51,7 +52,7 @@ def _as_item(item: Any) -> Any:
     elif hasattr(item, "__index__") and not hasattr(item, "ndim") and not isinstance(item, bool):
         return operator.index(item)
     else:
-        array = np.asarray(item.cpu() if hasattr(item, "is_cuda") else item)
+        array = np.asarray(host_array(item) if isinstance(item, torch.Tensor) else item)
         if not array.size and not isinstance(item, np.ndarray):
             array = array.astype(np.intp)
     if array.dtype.kind not in "biu":

@@ -79,6 +79,8 @@ def _check_vectors(a: DNDarray, v: DNDarray) -> None:
             raise ValueError(f"{name} must be a vector, but it has shape {x.shape}")
         if not x.size:
             raise ValueError(f"{name} cannot be empty")
+        if x.dtype.kind in "mM":
+            raise ValueError(f"{name} must hold numbers, but its dtype is {x.dtype}")
 
 
 @operation

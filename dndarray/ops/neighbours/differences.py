@@ -91,7 +91,8 @@ def _slope(f: DNDarray, axis: int, spacing: Any, edge_order: Any) -> DNDarray:
             "at least (edge_order + 1) elements are required."
         )
     layout, rank = f.layout, f.comm.rank
-    dtype = np.gradient(np.zeros(2, f.dtype)).dtype
+    places = np.arange(2).astype(spacing.dtype) if isinstance(spacing, DNDarray) else 1.0
+    dtype = np.gradient(np.zeros(2, f.dtype), places).dtype  # or NumPy's error, on all ranks
     wanted, piece = layout.bounds, read_piece(f)
     if layout.parts(axis) > 1:
         # With this border, NumPy's one-sided differences fall on it or on the array's own ends.
