@@ -12,19 +12,8 @@ from .interface import Piece
 from .kernels import cast
 from .primitives import on_device
 
-
-def _inexact(x: Piece) -> Piece:
-    return x if x.dtype.kind in "fcm" else cast(x, np.dtype(float))
-
-
 on_device(np.isposinf)(lambda x: x == np.inf)
 on_device(np.isneginf)(lambda x: x == -np.inf)
-on_device(np.isreal)(lambda x: ~np.iscomplex(x))
-
-
-@on_device(np.iscomplex)
-def _iscomplex(x: Piece) -> Piece:
-    return x.imag != 0 if x.dtype.kind == "c" else np.zeros(x.shape, bool, like=x)
 
 
 @on_device(np.angle)
@@ -42,13 +31,13 @@ def _sinc(x: Piece) -> Piece:
 
 @on_device(np.i0)
 def _i0(x: Any) -> Piece:
-    x = _inexact(x)
-    return cast(x.of(torch.special.i0(x.astype(float).tensor)), x.dtype)
+    values = x.of(torch.special.i0(x.astype(float).tensor))
+    return cast(values, x.dtype) if x.dtype.kind == "f" else values
 
 
 @on_device(np.isclose)
 def _isclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: bool = False) -> Any:
-    b = _inexact(b) if hasattr(b, "dtype") else b * 1.0
+    b = b if getattr(b, "dtype", np.dtype(int)).kind in "fcm" else b * 1.0
     with np.errstate(invalid="ignore"):
         is_close = (abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b) | (a == b)
     return is_close | (a != a) & (b != b) if equal_nan else is_close

@@ -58,7 +58,7 @@ def _merged_as_records(
         error = caught
     layout = terms.layout
     combine_in_group(records, layout, layout.partial, merge_records, terms.comm, error=error)
-    return [records[name] for name in names]
+    return [records[name].copy() for name in names]
 
 
 def _merged_in_shares(

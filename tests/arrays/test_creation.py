@@ -82,7 +82,7 @@ def test_filled_arrays_matrices_and_windows():
     for length in (-1, 0, 1, 2, 7, 10):
         for name in ("bartlett", "blackman", "hamming", "hanning"):
             check_creation(name, length, splits=(0,))
-        check_creation("kaiser", length, 3, splits=(0,))
+        assert_matches(dnd.kaiser(length, 3, split=0), np.kaiser(length, 3), rtol=1e-15)
     check_creation("fromfunction", lambda i, j, step: i * step + j, (4, 5), dtype=int, step=9)
     check_creation("fromiter", range(5), float)
 

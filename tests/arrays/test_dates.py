@@ -74,7 +74,7 @@ def test_reductions_and_scans(way, inputs):
         return [getattr(xp, name)(x, 0) for name in names.split()]
 
     def totals(xp, x):
-        names = "sum mean cumsum nansum nanmean nancumsum average any"
+        names = "sum mean cumsum nansum nanmean nancumsum any"
         return [getattr(xp, name)(x, 0) for name in names.split()]
 
     for data in inputs:

@@ -18,6 +18,7 @@ CALLS = [
     lambda xp, x, i: (xp.take_along_axis(x, i, 0), xp.take_along_axis(x, i, 2)),
     lambda xp, x, i: (xp.delete(x, 1, 1), xp.delete(x, [0, 1], 2), xp.insert(x, [1, 2], 0, 2)),
     lambda xp, x, i: (*xp.unravel_index(i, (2, 2)), xp.ravel_multi_index((i, i), (3, 3))),
+    lambda xp, x, i: (xp.select([x > 0], [x]), xp.round(x / 7, 1), xp.isreal(x), xp.iscomplex(x)),
     lambda xp, x, i: (xp.choose(i, [x, x, x]), xp.vectorize(abs)(x), xp.nan_to_num(x)),
     lambda xp, x, i: (xp.copy(xp.broadcast_to(x[0], x.shape)), xp.zeros_like(x[::-1]) + x),
     lambda xp, x, i: (xp.linspace(x, 9, 3), xp.linspace(x[0], 9, 3, axis=-1)),

@@ -9,6 +9,7 @@ import torch
 from spreading import WORLD, assert_matches, check, jumble, ramp, spread
 
 import dndarray as dnd
+from communication.settings import settings
 
 
 def test_questions_about_dtypes_and_shapes_take_arrays_and_are_local():
@@ -111,6 +112,7 @@ def test_only_whole_arrays_unpickle_on_another_rank():
         pickle.loads(piece)
 
 
+@pytest.mark.skipif(settings.kernels == "strict", reason="a device shares no host memory")
 def test_dlpack_shares_whole_arrays_and_refuses_split_ones():
     tensor = torch.arange(6.0)
     shared, own = (dnd.from_dlpack(tensor, copy=copy, split=0) for copy in (None, True))

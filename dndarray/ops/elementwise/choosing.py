@@ -11,6 +11,7 @@ from ...distarray.array import DNDarray
 from ...distarray.operation import operation, operations
 from ...patterns.elementwise import map_elements
 from ...patterns.operands import as_array
+from ...patterns.ordering import in_order
 from ...patterns.reduce import NO_VALUE
 from ..arrays.filled import zeros_like
 from ..arrays.from_data import astype
@@ -38,7 +39,7 @@ def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0)
     """Return, for each element, the choice whose condition is the first to hold."""
     if len(condlist) != len(choicelist):
         raise ValueError("list of cases must be same length as list of conditions")
-    return map_elements(_first_chosen, *condlist, *choicelist, default)
+    return in_order(map_elements(_first_chosen, *condlist, *choicelist, default), None)
 
 
 def piecewise(x: Any, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: Any) -> DNDarray:

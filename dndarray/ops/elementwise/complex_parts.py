@@ -51,13 +51,15 @@ def angle(z: Any, deg: bool = False) -> DNDarray:
 @operation
 def isreal(x: Any) -> DNDarray:
     """Return where the imaginary part is zero. Local."""
-    return map_elements(np.isreal, x)
+    x = as_array(x)
+    return imag(x) == 0 if x.dtype.kind != "M" else zeros_like(x, bool)
 
 
 @operation
 def iscomplex(x: Any) -> DNDarray:
     """Return where the imaginary part is not zero. Local."""
-    return map_elements(np.iscomplex, x)
+    x = as_array(x)
+    return imag(x) != 0 if x.dtype.kind == "c" else zeros_like(x, bool, "C")
 
 
 def iscomplexobj(x: Any) -> bool:

@@ -10,7 +10,9 @@ from ...distarray.operation import operation
 from ...movement.remap import deliver
 from ...patterns.elementwise import apply_ufunc, map_elements
 from ...patterns.operands import as_array
+from ...patterns.ordering import in_order
 from ...patterns.reduce import NO_VALUE
+from ..arrays.filled import order_like
 
 __all__ = ["around", "clip", "fix", "nan_to_num", "round"]
 
@@ -31,7 +33,8 @@ def round(a: Any, decimals: int = 0, out: Any = None) -> DNDarray:
         return apply_ufunc(np.positive, x, out=out)
     if x.dtype.kind == "f" and not decimals:
         return apply_ufunc(np.rint, x, out=out)
-    return deliver(map_elements(np.round, x, decimals=decimals), out)
+    rounded = map_elements(np.round, x, decimals=decimals)
+    return deliver(in_order(rounded, order_like(x, "A", x.ndim)), out)
 
 
 around = round

@@ -80,7 +80,7 @@ def _check_vectors(a: DNDarray, v: DNDarray) -> None:
         if not x.size:
             raise ValueError(f"{name} cannot be empty")
         if x.dtype.kind in "mM":
-            raise ValueError(f"{name} must hold numbers, but its dtype is {x.dtype}")
+            raise TypeError(f"{name} must hold numbers, but its dtype is {x.dtype}")
 
 
 @operation
