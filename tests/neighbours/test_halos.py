@@ -125,4 +125,9 @@ def test_the_first_line_decides_the_dtype_and_any_line_may_fail(way):
         return 0.5 if line[0] == 1 else int(line[0])
 
     check(lambda xp, x: xp.apply_along_axis(halved, 1, x), way, ramp(5, 2))
-    check(lambda xp, x: xp.apply_along_axis(lambda v: v[v < 10][1], 1, x), way, ramp(5, 2))
+    check(
+        lambda xp, x: xp.apply_along_axis(lambda v: v[v < 10][1], 1, x),
+        way,
+        ramp(5, 2),
+        raises=IndexError,
+    )

@@ -26,7 +26,7 @@ def _filled(x: DNDarray, value: Any) -> DNDarray:
         with writing(x) as piece:
             piece[...] = np.full((), value, x.dtype)
     else:  # text and Python's dates have a meaning only beside a dtype
-        is_date = x.dtype.kind in "mM" and not holds_arrays(value) and type(value) is not DNDarray
+        is_date = x.dtype.kind in "mM" and not (holds_arrays(value) or hasattr(value, "dtype"))
         x[...] = as_array(host_array(value, x.dtype) if is_date else value, x)
     return x
 
