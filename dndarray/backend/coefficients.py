@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import factorisations  # noqa: F401 (it has the kernel of eigvals)
+from . import factorisations, signals  # noqa: F401 (the kernels of eigvals and convolve)
 from .device.piece import first_piece, uploaded
 from .interface import Piece
 from .primitives import on_device
@@ -42,8 +42,9 @@ on_device(np.polysub)(partial(_termwise, operator.sub))
 
 @on_device(np.polymul)
 def _polymul(a1: Any, a2: Any) -> Piece:
-    trimmed = (x[_span(x != 0)[0] :] for x in _vectors(a1, a2))
-    return np.convolve(*(x if len(x) else _joined(1, x) for x in trimmed))
+    # Leading zeros are dropped, but one coefficient stays.
+    a, b = (x[min(_span(x != 0)[0], len(x) - 1) :] for x in _vectors(a1, a2))
+    return np.convolve(a, b)
 
 
 @on_device(np.polydiv)

@@ -76,7 +76,8 @@ def tensordot(x1: Any, x2: Any, /, *, axes: Any = 2) -> DNDarray:
 
 def _identity_like(a: DNDarray) -> DNDarray:
     piece, (rows, columns) = backend_of(a).empty(a.lshape, a.dtype), a.lslices[-2:]
-    piece[...] = np.eye(*a.lshape[-2:], rows.start - columns.start, np.bool_, like=piece)
+    m, n = a.lshape[-2:]
+    piece[...] = np.eye(m, n, rows.start - columns.start, np.bool_, like=piece)
     return wrap(piece, a.layout, a)
 
 
