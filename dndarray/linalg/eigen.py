@@ -38,13 +38,19 @@ class EigResult(NamedTuple):
 
 def _from_lower_triangle(a: DNDarray, rows: Rows) -> Piece:
     """Return this rank's rows of the Hermitian matrix that the lower triangle of ``a`` defines."""
-    own, arange = rows.layout(len(a)).box(a.comm.rank)[0], rows.backend.arange
-    numbers = arange(own.start, own.stop)
-    is_below = arange(0, len(a)) <= numbers[:, None]
-    piece = np.where(is_below, rows.piece_of(a), rows.piece_of(a.T).conj())
-    diagonal = numbers - own.start, numbers
-    piece[diagonal] = piece[diagonal].real
-    return cast(piece, working_dtype(a))
+    own, lower, upper = rows.layout(len(a)).box(a.comm.rank)[0], *map(rows.piece_of, (a, a.T))
+
+    def columns(span: slice) -> Piece:
+        if span != own:
+            return lower[:, span] if span.start < own.start else upper[:, span].conj()
+        block = np.where(
+            np.tri(len(lower), dtype=bool, like=lower), lower[:, own], upper[:, own].conj()
+        )
+        diagonal = (rows.backend.arange(0, len(block)),) * 2
+        block[diagonal] = block[diagonal].real
+        return block
+
+    return rows.interleaved(columns, working_dtype(a))
 
 
 def hermitian_pairs(a: DNDarray, rows: Rows, vectors: bool) -> tuple[np.ndarray, Piece]:
@@ -52,7 +58,7 @@ def hermitian_pairs(a: DNDarray, rows: Rows, vectors: bool) -> tuple[np.ndarray,
 
     ``rows`` are interleaved. Without ``vectors``, no rows are returned.
     """
-    piece = _from_lower_triangle(a, rows).take(rows.interleaving(), axis=1)
+    piece = _from_lower_triangle(a, rows)
     scale, dtype = normalise(piece, rows), piece.dtype
     if np.isnan(scale):
         raise LinAlgError(NO_EIGENVALUES)

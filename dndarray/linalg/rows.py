@@ -1,6 +1,7 @@
 """Matrices split by rows, on whose pieces the orthogonal factorisations work."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 
 import numpy as np
 
@@ -27,10 +28,15 @@ class Rows:
         if interleaved:  # the earlier ranks have the longer pieces, so no number is skipped
             self.numbers = range(a.comm.rank, len(a), a.comm.size)
 
-    def interleaving(self) -> np.ndarray:
-        """Return the rows of all ranks in the order in which they take turns."""
-        turn, rank = np.divmod(np.arange(self.length), self.comm.size)
-        return np.array(self._layout.cuts[0])[rank] + turn
+    def interleaved(self, columns: Callable[[slice], Piece], dtype: np.dtype) -> Piece:
+        """Return this rank's rows of a square matrix whose columns take turns as the rows do.
+
+        ``columns`` returns those of them that have the numbers of one rank's rows.
+        """
+        piece = self.backend.empty((len(self.numbers), self.length), dtype)
+        for rank in range(self.comm.size):
+            piece[:, rank :: self.comm.size] = columns(self._layout.box(rank)[0])
+        return piece
 
     def layout(self, columns: int) -> Layout:
         """Return the layout of a matrix with these rows."""

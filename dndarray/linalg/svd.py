@@ -44,7 +44,8 @@ def whole_svd(stack: Piece, full: bool, vectors: bool, hermitian: bool = False) 
 def _square(a: DNDarray, vectors: bool) -> Any:
     """Decompose the bidiagonal form, and multiply its vectors by the reflectors."""
     n, dtype, rows = len(a), working_dtype(a), Rows(a, interleaved=True)
-    piece = cast(rows.piece_of(a).take(rows.interleaving(), axis=1), dtype)
+    given = rows.piece_of(a)
+    piece = rows.interleaved(lambda columns: given[:, columns], dtype)
     scale = normalise(piece, rows)
     if np.isinf(scale) and not vectors:
         return np.full(n, np.nan)
