@@ -15,6 +15,7 @@ from ..backend import Piece
 from .aliasing import View
 from .array import DNDarray, assemble
 from .home import Home
+from .scalars import as_true_array, is_scalar
 from .storage import Storage
 
 _new = object.__new__
@@ -33,6 +34,7 @@ class Entry:
         self.slot: int = -1 if before is None else before.slot + 1  # its place in the tape's items
         self.scalars: Sequence[tuple[int, np.dtype]] = ()  # by position among the operands
         self.makes_array = True
+        self.may_be_postponed = False  # whether running the tape may leave it without a piece
         self.plan: Any = None  # for the tape that ends here
         self.ends_tape = False  # whether what came before is to be run first
 
@@ -42,6 +44,28 @@ class Absent(NamedTuple):
 
     dtype: np.dtype
     itemsize: int
+
+
+class _Insisting(NamedTuple):
+    """Runs a tape for the sake of one array, which then gets its piece in any case."""
+
+    run: Callable[[], None]
+    array: Callable[[], Any]
+
+    def __call__(self) -> None:
+        self.run()
+        self.array()._check_readable()
+
+
+def _waiting_on(action: Callable[[], None]) -> Storage:
+    storage = Storage()
+    storage.pending = action
+    return storage
+
+
+def postpone(x: DNDarray, action: Callable[[], None]) -> None:
+    """Leave a pending array without a piece. Its gates call ``action``."""
+    x._piece, x._storage = Absent(x.dtype, x.itemsize), _waiting_on(action)
 
 
 class Tape:
@@ -55,8 +79,7 @@ class Tape:
         self.comm, self.last, self.run = comm, start, run
         self.items: list[Any] = []
         self.adopted: dict[int, Entry] = {}
-        self.storage = Storage()
-        self.storage.pending = run
+        self.storage = _waiting_on(run)
         self._watched: dict[int, tuple[int, Storage, DNDarray | None]] = {}
 
     def key(self, head: Hashable, operands: Sequence[Any]) -> tuple:
@@ -81,7 +104,15 @@ class Tape:
         x = _new(DNDarray)
         x._piece, x._home, x._view, x._storage = entry, entry.home, entry.view, self.storage
         items.append(ref(x))
+        if entry.may_be_postponed:
+            x._storage = _waiting_on(_Insisting(self.run, items[-1]))
         return x
+
+    def substitute(self, x: DNDarray, made: DNDarray) -> None:
+        """Let ``x`` be the array that ``append`` has just made."""
+        entry: Any = made._piece
+        self.items[entry.slot] = ref(x)
+        x._piece, x._storage = entry, _waiting_on(_Insisting(self.run, ref(x)))
 
     def entry_of(self, x: DNDarray) -> Entry | None:
         """Return the entry of an array, if it has one."""
@@ -110,18 +141,20 @@ class Tape:
     def spoil(self, error: BaseException) -> None:
         """Make the arrays that the tape has failed to compute refuse all use."""
 
-        def refuse() -> None:
-            raise RuntimeError(f"this array was never computed: its fused group raised {error!r}")
+        message = f"this array was never computed: its fused group raised {error!r}"
 
-        self.storage.pending = refuse
+        def refuse() -> None:
+            raise RuntimeError(message)
+
         for item in self.items:
-            if type(item) is ref and (x := item()) is not None and x._storage is self.storage:
-                x._piece = Absent(x.dtype, x.itemsize)
+            if type(item) is ref and (x := item()) is not None and isinstance(x._piece, Entry):
+                postpone(x, refuse)
 
 
 def waits_on(x: DNDarray) -> Callable[[], None] | None:
     """Return what has to run before ``x`` can be read or written."""
-    return None if x._storage is None else x._storage.pending
+    action = None if x._storage is None else x._storage.pending
+    return action.run if isinstance(action, _Insisting) else action
 
 
 def raw_piece(x: DNDarray) -> Piece:
@@ -166,7 +199,10 @@ def array_for(entry: Entry, piece: Piece) -> DNDarray:
 
 def fulfil(x: DNDarray, piece: Piece) -> None:
     """Give a pending array its memory."""
+    is_array = not piece.ndim and not is_scalar(x)
     x._piece, x._storage = piece, None
+    if is_array:
+        as_true_array(x)
 
 
 def fulfil_view(x: DNDarray, view: DNDarray) -> None:

@@ -1,13 +1,9 @@
 """NumPy's simple functions as LLVM instructions on vectors. Each rounds exactly as NumPy's does."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from .graph import copy
-
-if TYPE_CHECKING:
-    from .lowering import Node
+from .nodes import Node
 
 # By the kinds of the operands, which are {0} and {1}. Each instruction makes a value, {2} and
 # so on. {t} is the operands' type, {m} that of a mask, and {f} the suffix of an intrinsic.
@@ -88,7 +84,7 @@ def conversion(old: np.dtype, new: np.dtype) -> str | None:
     return name + " {t} {0} to {n}"
 
 
-def is_native(node: "Node") -> bool:
+def is_native(node: Node) -> bool:
     """Return whether a loop computes a node itself. NumPy's own vector code does the others."""
     function, dtypes = node.function, [x.dtype for x in node.args]
     if not all(each.kind in "biu" or each.char in "fd" for each in (node.dtype, *dtypes)):

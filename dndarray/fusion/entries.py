@@ -12,12 +12,12 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..distarray.array import DNDarray
 from ..distarray.gates import home_of
+from ..distarray.home import Home
 from ..distarray.operation import operations
 from ..distarray.pending import Entry, array_for, view_facts
 from ..distarray.pieces import beside, checked_dtype, replicated_home
 from ..distarray.slicing import basic_key
-from ..layout.broadcasting import common_layout
-from ..movement.spreading import spread_layout
+from ..patterns.elementwise import result_layout
 from ..patterns.reduce import reduced_axes
 from .graph import Operation, Slice, Value, copy
 from .totals import FINDERS
@@ -68,7 +68,7 @@ def elementwise(
     *dtypes, dtype = _loop(function, operands)
     if not _is_lossless_in_kind(operands, (*dtypes, dtype)):
         return None
-    home = beside(arrays[0], spread_layout(common_layout(tuple(x.layout for x in arrays)), *arrays))
+    home = beside(arrays[0], result_layout(arrays))
     return Operation(before, home, dtype, function, operands, dtypes)
 
 
@@ -173,4 +173,21 @@ def sliced(
     view = operations["getitem"](array_for(x, blank), key)
     entry = Slice(before, home_of(view), x, key, items)
     entry.view = view_facts(view)
+    return entry
+
+
+def replayed(
+    before: Entry,
+    arrays: list[DNDarray],
+    operands: list,
+    function: Any,
+    dtype: np.dtype,
+    home: Home,
+    work: Home,
+    axes: Any,
+) -> Entry:
+    """Return the entry for a step of a recipe, which has been worked out before."""
+    dtypes = [dtype] if function is copy else [x.dtype for x in operands]
+    entry = Operation(before, home, dtype, function, operands, dtypes)
+    entry.layout, entry.axes = work.layout, axes
     return entry

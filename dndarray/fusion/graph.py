@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from communication.settings import settings
+
 from ..distarray.pending import Entry
 from ..layout.layout import Layout, Shape
 
@@ -88,6 +90,7 @@ class Slice(Value):
     ) -> None:
         super().__init__(before, home, parent.dtype)
         self.parent, self.key, self.base, self.family = parent, key, parent.base, parent.family
+        self.may_be_postponed = parent.may_be_postponed
         picks, axis = [], 0
         for item in items:
             if item is not None:
@@ -127,6 +130,7 @@ class Operation(Value):
         self.function, self.dtypes = function, tuple(dtypes)
         self.target, self.makes_array = target or self, target is None
         self.layout: Layout = home.layout
+        self.may_be_postponed = 2 * home.layout.size >= settings.panel_bytes and len(self.shape) > 1
         self.shifts: Sequence[int] = ()
         self.axes: Axes | None = None  # those that are reduced
         self.talking: Axes = ()  # the grid axes along which the reduction crosses ranks
@@ -153,9 +157,13 @@ class Operation(Value):
         """Return where the axes of the result lie in a frame, given where those of the work do."""
         if self.axes is None:
             return mapping
-        if len(self.shape) == len(mapping):
-            return tuple(None if axis in self.axes else to for axis, to in enumerate(mapping))
-        return tuple(to for axis, to in enumerate(mapping) if axis not in self.axes)
+        return mapping_left(mapping, self.axes, len(self.shape) == len(mapping))
+
+
+def mapping_left(mapping: Mapping, axes: Axes, keepdims: bool) -> Mapping:
+    """Return what a reduction over ``axes`` leaves of a mapping."""
+    pairs = enumerate(mapping)
+    return tuple(None if a in axes else to for a, to in pairs if keepdims or a not in axes)
 
 
 _REDUCTIONS = {

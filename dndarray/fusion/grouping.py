@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
 
 from ..layout.layout import Layout
-from .graph import Access, Mapping, Operation, Value
+from .graph import Access, Mapping, Operation, Value, mapping_left
 
 _LONGEST_SHORT_AXIS = 8
 _NEAR = 16  # slices by which the cuts of an expression may differ from those of its user
@@ -31,7 +31,9 @@ class Group:
         self.operations: dict[Operation, Mapping] = {}
         self.layouts: dict[Operation, Layout] = {}  # where each is computed
         self.writes: dict[tuple[Value, Access], Operation] = {}
-        self.loads: dict[tuple[Value, Access], tuple[Operation, Value]] = {}  # from memory
+        self.loads: dict[
+            tuple[Value, Access], tuple[Operation, Value, mapping_left]
+        ] = {}  # from memory
         self.defined: set[Value] = set()  # the new arrays that no earlier group computes
         self.reason = ""  # why it ended
 
@@ -51,7 +53,9 @@ class Group:
         result = operation.result_mapping(mapping)
         self.writes[operation.target.base, operation.target.access(result)] = operation
         if operation.axes is not None and not self.is_final(operation):
-            self.forms.setdefault(operation.home.layout, result)
+            for keepdims in True, False:
+                left = mapping_left(mapping, operation.axes, keepdims)
+                self.forms.setdefault(layout.reduced(operation.axes, keepdims), left)
 
 
 def _are_near(first: Layout, second: Layout) -> bool:
@@ -168,7 +172,7 @@ class _Grouper:
             self.reads[x.family].append((group, x))
 
     def _obstacle(
-        self, group: Group, sink: Operation, reads: Sequence[tuple[Operation, Value]]
+        self, group: Group, sink: Operation, reads: Sequence[tuple[Operation, Value, mapping_left]]
     ) -> str:
         """Return what keeps an expression out of a group, if anything does."""
         mapping = group.forms.get(sink.layout)

@@ -11,7 +11,7 @@ from . import compiler
 from .graph import Axes
 from .halos import Part
 from .loops import Instruction, Nest, Operand
-from .lowering import Node, Place
+from .nodes import Node, Place
 from .steps import Cell, NumPyStep, cells
 
 _SHORTEST_VECTOR = 6

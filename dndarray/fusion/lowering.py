@@ -2,40 +2,16 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from .graph import Access, Along, Axes, Mapping, Operation, Scalar, Value, copy
+from .graph import Access, Axes, Mapping, Operation, Scalar, Value, copy
 from .grouping import Group
-from .halos import Part, Span, parts_in, share_of
+from .halos import parts_in, share_of
+from .nodes import Node, Place, tile_place
+from .postponing import Recipe
 from .totals import FINDERS, Total
-
-
-class Place(NamedTuple):
-    """Where values lie. The memory of a place ``in_tile`` holds only the current tile."""
-
-    access: Access
-    parts: Sequence[Part]
-    in_tile: bool = False
-
-
-class Node:
-    """A function of other nodes, or without one a load. It varies along the axes of ``form``."""
-
-    def __init__(
-        self,
-        function: Any,
-        args: Sequence["Node"],
-        dtype: np.dtype,
-        form: Axes,
-        reduced: Any = None,
-    ) -> None:
-        self.function, self.args, self.dtype = function, args, dtype
-        self.work, self.reduced = form, reduced
-        self.form = tuple(axis for axis in form if axis not in (reduced or ()))
-        self.place: Place | None = None
-        self.after: list[Node] = []  # those that must have read before this one writes
 
 
 class Delayed(NamedTuple):
@@ -49,29 +25,26 @@ class Delayed(NamedTuple):
     reach: float
 
 
+class Fates(NamedTuple):
+    """What is to become of the results that a group computes or reads."""
+
+    new: Collection[Value]  # to be stored
+    optional: Collection[Value]  # those of them for which a recipe would do
+    spare: Collection[Value]  # not needed after this group
+
+
 def _form(mapping: Mapping) -> Axes:
     return tuple(axis for axis in mapping if axis is not None)
 
 
-def tile_place(form: Axes, share: Sequence[Span], slot: int) -> Place:
-    """Return the place of a tile's own memory, which has all axes of the frame."""
-    access = tuple(Along(0, 1, axis) if axis in form else Along(0) for axis in range(len(share)))
-    box = tuple((0, stop - start) for start, stop in share)
-    return Place(access, [Part(box, slot, (0,) * len(share))], in_tile=True)
-
-
 class Lowering:
-    """The nodes that a group needs for its stores and its totals, in an order to run them.
-
-    ``new`` are the arrays that the group is to fill, and ``spare`` those that it is the last to read.
-    """
+    """The nodes that a group needs for its stores and its totals, in an order to run them."""
 
     def __init__(
         self,
         group: Group,
         places: dict[tuple[Value, Access], Place],
-        new: Collection[Value],
-        spare: Collection[Value],
+        fates: Fates,
         new_slot: Callable[[], int],
     ) -> None:
         self._group, self._places, self._new_slot = group, places, new_slot
@@ -82,13 +55,14 @@ class Lowering:
         self.totals: list[tuple[Total, list[Node]]] = []
         self.allocated: list[Value] = []
         self.reused: list[tuple[Value, Value]] = []  # a new array, and the one that it overwrites
+        self.recipes: list[Recipe] = []
         self._loads: dict[tuple[Value, Access], Node] = {}
         self._casts: dict[tuple, Node] = {}
         self._values: dict[tuple[Value, Access], Node] = {}
         self._changed = {each.target.family for each in group.operations if each.target is not each}
         for operation, mapping in group.operations.items():
-            self._lower(operation, mapping, operation in new)
-        self._store_all(new, {old for old in spare if old.family not in self._changed})
+            self._lower(operation, mapping, operation in fates.new)
+        self._store_all(fates, {old for old in fates.spare if old.family not in self._changed})
 
     def _add(self, node: Node) -> Node:
         self.nodes.append(node)
@@ -174,16 +148,18 @@ class Lowering:
                 return old
         return None
 
-    def _store_all(self, new: Collection[Value], spare: set[Value]) -> None:
+    def _store_all(self, fates: Fates, spare: set[Value]) -> None:
         group, overwrites = self._group, []
         for (base, written), operation in group.writes.items():
             is_result = operation is base or base in group.defined
-            if group.is_final(operation) or (is_result and base not in new):
+            if group.is_final(operation) or (is_result and base not in fates.new):
                 continue
             held = base.home.layout.bounds[self._rank].tolist()
             place = Place(written, parts_in(written, group.frame, self._rank, held, base.slot))
             node, form = self._values[base, written], _form(tuple(a.axis for a in written))
-            if is_result:
+            if base in fates.optional and (recipe := Recipe(base, node, group)).saves_memory():
+                self.recipes.append(recipe)
+            elif is_result:
                 old = self._donor(base, written, spare) if node.function else None
                 if old is None:
                     self.allocated.append(base)

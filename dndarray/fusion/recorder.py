@@ -15,6 +15,7 @@ from ..distarray.links import is_behind
 from ..distarray.pending import Entry, Tape, is_linked, is_plain, origin_of, view_facts, waits_on
 from . import compiler, entries, running
 from .graph import Operation, Slice, Value, values_up_to
+from .postponing import Postponed
 
 # A tape of the first length ends between two steps of a stencil, and of the second in any case.
 _LONG, _TOO_LONG = 192, 384
@@ -90,6 +91,7 @@ class Recorder:
     def __init__(self) -> None:
         self._tapes: dict[int, Tape] = {}
         self._tape = _NO_TAPE  # the one used last
+        self.session = object()  # a new one for each outermost scope
 
     def record(self, head: Head, operands: Sequence[Any]) -> Any:
         """Record a call, and return its array, or True for a write. None means: run it eagerly."""
@@ -105,23 +107,30 @@ class Recorder:
             return None
 
     def run(self, reason: str, x: DNDarray | None = None) -> None:
-        """Run the tape that ``x`` waits on, or else all tapes."""
-        if x is None:
+        """Run the tape that ``x`` is on, or else all tapes."""
+        for key in [*self._tapes] if x is None else [id(x.comm)] * self._is_on_tape(x):
+            self._run(key, reason)
+
+    def finish(self, reason: str) -> None:
+        """Run all tapes, at the end of a scope."""
+        try:
             for key in [*self._tapes]:
-                self._run(key, reason)
-        elif self._is_on_tape(x):
-            self._run(id(x.comm), reason)
-        elif (waiting := waits_on(x)) is not None:
-            waiting()
+                self._run(key, reason, is_last=True)
+        finally:
+            self.session = object()
+
+    def substitute(self, x: DNDarray, made: DNDarray) -> None:
+        """Let ``x`` be the array that was recorded last."""
+        self._tape.substitute(x, made)
 
     def _is_on_tape(self, x: DNDarray) -> bool:
         tape = self._tapes.get(id(x.comm))
         return tape is not None and waits_on(x) is tape.run
 
-    def _run(self, key: int, reason: str = "a piece was read") -> None:
+    def _run(self, key: int, reason: str = "a piece was read", is_last: bool = False) -> None:
         self._tape = _NO_TAPE
         if (tape := self._tapes.pop(key, None)) is not None and tape.items:
-            running.run(tape, reason)
+            running.run(tape, self, reason, is_last)
             compiler.report_failure()
 
     def _open(self, x: DNDarray) -> Tape:
@@ -184,7 +193,12 @@ class Recorder:
             if not (is_beside and x.size and x.dtype.kind in "biufc" and is_plain(x)):
                 return None
         for x in arrays:
-            if is_behind(x) or not (waits_on(x) is None or self._is_on_tape(x)):
+            waiting = waits_on(x)
+            # Outside its scope, one rank alone may have computed it since.
+            if isinstance(waiting, Postponed) and waiting.session is self.session:
+                waiting.record(self)
+                return self._entry(head, operands)
+            if is_behind(x) or not (waiting is None or self._is_on_tape(x)):
                 read_piece(x)
         tape = self._open(arrays[0])
         values = [self._adopt(tape, x) if type(x) is DNDarray else x for x in operands]

@@ -63,13 +63,9 @@ def ufunc(function: Any, tape: Recorder, *inputs: Any, out: Any = None, **option
     """Record a ufunc, or ``where``."""
     if options or getattr(function, "nout", 1) != 1 or not (out is None or type(out) is DNDarray):
         return None
-    if function is np.power:
-        base, exponent = inputs
-        is_real = type(base) is DNDarray and base.dtype.kind in "iuf"
-        if is_real and type(exponent) is int and exponent == 2:
-            function, inputs = np.square, (base,)
-        elif not (type(exponent) is int and exponent >= 0) and not any(map(_is_inexact, inputs)):
-            return None  # a negative power of an integer has to raise at its line
+    is_natural = type(inputs[-1]) is int and inputs[-1] >= 0
+    if function is np.power and not is_natural and not any(map(_is_inexact, inputs)):
+        return None  # a negative power of an integer has to raise at its line
     if out is None:
         return tape.record((entries.elementwise, function), _operands(inputs))
     return tape.record((entries.elementwise_into, function), _operands((*inputs, out))) and out

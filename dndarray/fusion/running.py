@@ -1,7 +1,9 @@
 """Run a tape: plan it once, find which of its arrays are still alive, and give those their pieces."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial, reduce
 from typing import Any
+from weakref import ref
 
 import numpy as np
 
@@ -9,10 +11,13 @@ from communication import reductions
 from communication.calls import current, short_digest
 
 from ..distarray.array import DNDarray
+from ..distarray.gates import read_piece
 from ..distarray.operation import operations
-from ..distarray.pending import Entry, Tape, array_for, fulfil, fulfil_view, raw_piece
+from ..distarray.pending import Entry, Tape, array_for, fulfil, fulfil_view, postpone, raw_piece
 from .graph import Operation, Slice, Value, values_up_to
 from .grouping import Group, groups_of
+from .lowering import Fates
+from .postponing import Postponed
 from .stages import Slots, Stage
 
 _REMEMBERED_SCHEDULES = 16
@@ -75,10 +80,13 @@ class Plan:
         return frozenset(each for each, flag in zip(self._operations, flags, strict=True) if flag)
 
     def _schedule(
-        self, alive: frozenset[Value], agreed: frozenset[Value]
+        self, alive: frozenset[Value], agreed: frozenset[Value], is_last: bool
     ) -> tuple[list[Stage], Slots]:
         groups = self._grouped(agreed) if agreed & self._misplaced else self._groups
         uses, slots, stages = _last_uses(groups), Slots(self._slot_count), []
+        # At the end of a scope, a result that nothing has used is evidently wanted for itself.
+        used = {x.base for each in self._operations for x in each.arrays} if is_last else alive
+        optional = {x for x in used if x.may_be_postponed and x not in uses}
         for group in groups:
             new = {x for x in group.defined if x in alive or x in uses}
             spare = {
@@ -86,12 +94,12 @@ class Plan:
                 for x, last in uses.items()
                 if last is group and x not in alive and isinstance(x, Operation)
             }
-            stages.append(Stage(group, new, spare, slots))
+            stages.append(Stage(group, Fates(new, new & optional, spare), slots))
         return stages, slots
 
-    def compute(self, tape: Tape, alive: frozenset[Value], reason: str) -> list[Any]:
+    def compute(self, tape: Tape, alive: frozenset[Value], reason: str, is_last: bool) -> list[Any]:
         """Run the groups, and return the pieces by slot."""
-        key = alive, self._alive_anywhere(alive, tape)
+        key = alive, self._alive_anywhere(alive, tape), is_last
         if (schedule := self._schedules.get(key)) is None:
             if len(self._schedules) >= _REMEMBERED_SCHEDULES:
                 self._schedules.clear()
@@ -106,37 +114,51 @@ class Plan:
         return memory
 
 
-def _array_of(
-    value: Value, arrays: dict[Value, DNDarray], tape: Tape, memory: list[Any]
-) -> DNDarray:
-    """Return the array for a value, which shares its storage with all other views of its base."""
-    if not value.makes_array:
-        return tape.items[value.slot]
-    if value not in arrays:
-        if isinstance(value, Slice):
-            parent = _array_of(value.parent, arrays, tape, memory)
-            arrays[value] = operations["getitem"](parent, value.key)
+class _Delivery:
+    """Gives the arrays that are still alive their pieces, or their recipes."""
+
+    def __init__(self, tape: Tape, memory: list[Any], recorder: Any) -> None:
+        self._items, self._memory, self._recorder = tape.items, memory, recorder
+        self._bases: dict[Value, DNDarray] = {}
+
+    def deliver(self, value: Value, x: DNDarray) -> None:
+        result = self._memory[value.base.slot]
+        if value.base is value:
+            self._bases[value] = x
+            if type(result) is tuple:
+                postpone(x, Postponed(x, *result, self._recorder))
+            else:
+                fulfil(x, result)
+            return
+        keys = []
+        while isinstance(value, Slice) and value.makes_array:
+            value, keys = value.parent, [value.key, *keys]
+        if value.makes_array and value not in self._bases:
+            self.deliver(value, array_for(value, value))
+        source = self._bases[value] if value.makes_array else self._items[value.slot]
+        if type(result) is tuple:
+            postpone(x, partial(_cut_view, ref(x), source, keys))
         else:
-            arrays[value] = array_for(value, memory[value.slot])
-    return arrays[value]
+            _cut_view(ref(x), source, keys)
 
 
-def run(tape: Tape, reason: str) -> None:
+def _cut_view(view: Callable[[], Any], source: DNDarray, keys: Sequence[Any]) -> None:
+    read_piece(source)
+    fulfil_view(view(), reduce(operations["getitem"], keys, source))
+
+
+def run(tape: Tape, recorder: Any, reason: str, is_last: bool) -> None:
     """Run all that a tape holds. Collective if any of it is."""
     tape.release()
-    plan = tape.last.plan = tape.last.plan or Plan(tape.last)
     items, outer = tape.items, current.call
-    living = [(value, x) for value in plan.made if (x := items[value.slot]()) is not None]
-    current.call = plan.call
     try:
-        memory = plan.compute(tape, frozenset([value.base for value, _ in living]), reason)
-        arrays: dict[Value, DNDarray] = {}
+        plan = tape.last.plan = tape.last.plan or Plan(tape.last)
+        living = [(value, x) for value in plan.made if (x := items[value.slot]()) is not None]
+        current.call = plan.call
+        memory = plan.compute(tape, frozenset([each.base for each, _ in living]), reason, is_last)
+        delivery = _Delivery(tape, memory, recorder)
         for value, x in living:
-            if value.base is value:
-                fulfil(x, memory[value.slot])
-                arrays[value] = x
-            else:
-                fulfil_view(x, _array_of(value, arrays, tape, memory))
+            delivery.deliver(value, x)
     except BaseException as error:
         tape.spoil(error)
         if isinstance(error, Exception):

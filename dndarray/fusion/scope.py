@@ -95,7 +95,7 @@ _threads = _Threads()
 def _fusing(enabled: bool) -> Iterator[None]:
     scope, outer = _threads.scope, recording.scope
     if not enabled:
-        scope.run("fusion was turned off")
+        scope.finish("fusion was turned off")
     recording.scope = scope if enabled else None
     scope.depth += 1
     try:
@@ -106,7 +106,7 @@ def _fusing(enabled: bool) -> Iterator[None]:
         raise
     else:
         if scope.depth == 1 or outer is None:
-            scope.run("the scope ended")
+            scope.finish("the scope ended")
     finally:
         scope.depth -= 1
         recording.scope = outer
@@ -115,7 +115,7 @@ def _fusing(enabled: bool) -> Iterator[None]:
 def _run_after(error: BaseException, scope: Scope) -> None:
     """Run what came before an exception. If only this rank has raised it, that is the news."""
     try:
-        scope.run("an exception left the scope")
+        scope.finish("an exception left the scope")
     except Exception as later:
         error.add_note(f"The fused operations before this error did not complete: {later!r}")
 
@@ -149,7 +149,7 @@ def fused(function: Any = None, /, *, enabled: bool = True) -> Any:
 def _finish_program() -> None:
     """Take part in what another rank may be waiting for, as when it alone prints a last sum."""
     if not hasattr(sys, "last_value"):
-        _threads.scope.run("the program ended")
+        _threads.scope.finish("the program ended")
 
 
 if settings.fuse:

@@ -1,7 +1,6 @@
 """This rank's work for one group: fetch, allocate, run the tiles, and combine the totals."""
 
 import math
-from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from communication import traffic
@@ -19,7 +18,8 @@ from .arithmetic import is_native
 from .graph import Access, Along, Slice, Value
 from .grouping import Group
 from .halos import Halo, exchange, parts_in
-from .lowering import Lowering, Place
+from .lowering import Fates, Lowering
+from .nodes import Place
 from .tiling import Tiling
 from .totals import settle
 
@@ -52,16 +52,14 @@ def view_on(value: Value, piece: Any) -> DNDarray:
 class Stage:
     """A group, lowered for this rank. What it sends depends on the group alone."""
 
-    def __init__(
-        self, group: Group, new: Collection[Value], spare: Collection[Value], new_slot: "Slots"
-    ) -> None:
+    def __init__(self, group: Group, fates: Fates, new_slot: "Slots") -> None:
         self._group, self._new_slot = group, new_slot
         self._home = next(iter(group.operations)).home
         self._gathers: list[tuple[int, Value, Layout]] = []
         self._halos: list[Halo] = []
         places = self._plan_fetches()
-        lowering = self._lowering = Lowering(group, places, new, spare, new_slot)
-        self._released = [each.slot for each in spare] + [slot for slot, *_ in self._gathers]
+        lowering = self._lowering = Lowering(group, places, fates, new_slot)
+        self._released = [each.slot for each in fates.spare] + [slot for slot, *_ in self._gathers]
         self._foreign = [
             base.slot
             for base in {base for base, _ in (*group.loads, *group.writes)}
@@ -153,6 +151,8 @@ class Stage:
             memory[slot] = aligned_piece(view_on(x, memory[x.base.slot]), wanted)
         if self._halos:
             exchange(self._halos, memory, home.comm)
+        for recipe in lowering.recipes:
+            memory[recipe.value.slot] = recipe, recipe.operands(memory)
         stacks = self._choose_tiling(memory).run(memory) if self._has_work else {}
         if lowering.totals:
             settle(

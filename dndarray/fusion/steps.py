@@ -9,7 +9,7 @@ import numpy as np
 from .arithmetic import is_native
 from .graph import Axes, copy
 from .halos import Part, Span
-from .lowering import Node, Place
+from .nodes import Node, Place
 
 Cell = tuple[Span, ...]
 

@@ -12,7 +12,8 @@ from ..distarray.aliasing import inverse
 from .arithmetic import is_native
 from .graph import copy
 from .kernels import KernelStep, vector_axis
-from .lowering import Lowering, Node, Place, tile_place
+from .lowering import Lowering
+from .nodes import Node, Place, tile_place
 from .steps import NumPyStep, passes
 from .totals import Summary, Total
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import HOST, Piece
+from ..backend import Piece
 from ..layout.layout import Layout
 from ..movement.driver import combine_in_group
 from ..patterns.reduce import neutral
@@ -88,10 +88,8 @@ def _combine(total: Total, ufunc: np.ufunc, pieces: Sequence[Piece]) -> list[Pie
     """Return each piece combined over the ranks, after one message for all."""
     operation = total.operation
     home, terms = operation.home, total.terms
-    is_one_term = len(pieces) == 1 and home.layout.size == 1 and home.backend is HOST
-    is_float_sum = ufunc is np.add and pieces[0].dtype.char in "fd"
-    if is_one_term and is_float_sum and terms.grid.count(operation.talking) == home.comm.size:
-        pieces[0][...] = home.comm._agreement.agree_and_add("sum", pieces[0].item(), None)
+    if len(pieces) == 1:
+        combine_in_group(pieces[0], terms, operation.talking, ufunc, home.comm)
         return list(pieces)
     joined = np.concatenate([piece.reshape(-1) for piece in pieces])
     combine_in_group(joined, terms, operation.talking, ufunc, home.comm)
@@ -112,7 +110,7 @@ def settle(summaries: dict[Total, Summary], memory: list[Any]) -> None:
             kind = total.extreme or operation.function, operation.talking, summary[-1].dtype
             kinds.setdefault(kind, []).append(total)
     for (ufunc, *_), totals in kinds.items():
-        results = _combine(totals[0], ufunc, [summaries[total][-1] for total in totals])
+        results = _combine(totals[0], ufunc, [summaries[total][-1].copy() for total in totals])
         for total, result in zip(totals, results, strict=True):
             if total.extreme is not None:
                 [result] = _combine(total, np.minimum, [_claim(*summaries[total], result)])
