@@ -14,7 +14,7 @@ HOURS = np.array([36, -5, 0, 1000, -49, 7], "m8[h]")
 GAPPY = [np.where([0, 0, 0, 1, 0, 0], np.array("NaT", x.dtype), x) for x in (DAYS, HOURS)]
 DAY, HOUR = np.timedelta64(1, "D"), np.timedelta64(1, "h")
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:The .generic. unit")
 
 
 @pytest.mark.parametrize("split", [None, 0])

@@ -78,7 +78,8 @@ def date_progression(start: Any, stop: Any, step: Any, dtype: Any) -> tuple[rang
     types: Any = dtype.type, np.timedelta64 if is_length else dtype.type, np.timedelta64
     unit = np.datetime_data(dtype)
     if unit[0] == "generic":
-        unit = np.datetime_data(np.result_type(*(t(v) for t, v in zip(types, given, strict=True))))
+        timed = [kind(v) for kind, v in zip(types, given, strict=True) if type(v) is not int]
+        unit = np.datetime_data(np.result_type(*timed or [dtype]))
     bounds = [kind(value, unit) for kind, value in zip(types, given, strict=True)]
     if any(map(np.isnat, bounds)):
         raise ValueError("arange: cannot use NaT (not-a-time) datetime values")
