@@ -46,4 +46,6 @@ def call_function(function: Function, args: tuple, kwargs: dict[str, Any]) -> An
     name, ours = function.__name__, _counterpart(function)
     if name in _WRITERS and not (args and type(args[0]) is Held.kind):
         ours = None
+    if name.startswith("save"):
+        dnd.MPI_WORLD.Barrier()  # a rank that is behind must not see the file's draft
     return call(f"{function.__module__}.{name}", ours, function, args, kwargs, name in VIEWS)

@@ -124,6 +124,9 @@ def _cut_afterwards(real: Function) -> Function:
         else:
             if type(result) is not ndarray or result.nbytes < options.smallest:
                 return result
+            is_foreign = any(type(a) is not ndarray and hasattr(a, "__array__") for a in args[:1])
+            if is_foreign and real is not np.array:  # it may have handed out its own memory
+                return result
             return promoted(result, (*args, *kwargs.values()))
         return call_function(real, args, kwargs)
 

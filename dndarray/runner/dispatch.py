@@ -145,13 +145,18 @@ def _raising_alike(function: Function, *args: Any) -> Any:
     return result
 
 
-def begin() -> bool:
-    """Count an operation on split arrays, and return whether it is a library's."""
+def refuse_other_threads() -> None:
+    """Raise unless the other ranks can be making this call too."""
     if not is_main_thread() and dnd.MPI_WORLD.size > 1:
         raise RuntimeError(
             "a split array was used in a thread or a child process, which the other ranks cannot "
             "keep in step with. Use it in the main thread, or raise --smallest above its size"
         )
+
+
+def begin() -> bool:
+    """Count an operation on split arrays, and return whether it is a library's."""
+    refuse_other_threads()
     Ledger.operations += 1
     is_library = bool(calling_library())
     if not is_library:

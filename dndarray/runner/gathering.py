@@ -4,8 +4,10 @@ import re
 import sys
 import zlib
 from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from .callers import calling_library, user_place
 from .options import options
 
 _SURELY_FITS = 2**26
+_LATEST_LOANS = 8
 _CONTROL_GROUPS = Path("/sys/fs/cgroup")
 
 
@@ -23,18 +26,26 @@ class GatherError(RuntimeError):
     """A gather that ``--strict`` forbids."""
 
 
-class _Loan(NamedTuple):
+@dataclass
+class _Loan:
     array: DNDarray
     whole: np.ndarray
-    checksum: int
-    operation: int
+    checksum: int = 0
+    operation: int = -1  # the count at which the copy was up to date
+
+    def write_back(self) -> None:
+        # All ranks have run the same code on equal copies, so they decide alike.
+        before, self.checksum = self.checksum, _checksum(self.whole)
+        if self.checksum != before and self.array.flags.writeable:
+            self.array[...] = self.whole
+            Ledger.operations += 1
 
 
 class Ledger:
     """The count of operations on split arrays, and the gathered copies that may get written."""
 
     operations = 0
-    loans: dict[int, _Loan] = {}  # noqa: RUF012
+    loans: ClassVar[dict[int, _Loan]] = {}
 
 
 _warned: set[tuple[str, int]] = set()
@@ -97,25 +108,35 @@ def _checksum(whole: np.ndarray) -> int:
     return zlib.crc32(whole.ravel("K").view(np.uint8).data)
 
 
-def _take_back(loan: _Loan) -> None:
-    # All ranks have run the same code on equal copies, so they decide alike.
-    if _checksum(loan.whole) != loan.checksum and loan.array.flags.writeable:
-        loan.array[...] = loan.whole
+def _write_back_latest() -> None:
+    """Let a new copy show what has been written to others, without a pass over thousands."""
+    for loan in islice(reversed(Ledger.loans.values()), _LATEST_LOANS):
+        loan.write_back()
 
 
 def lent(x: DNDarray, purpose: str) -> np.ndarray:
-    """Return a gathered copy, whose changes :func:`settle` writes to ``x``."""
-    if loan := Ledger.loans.get(id(x)):
-        if loan.operation == Ledger.operations:
-            return loan.whole
-        _take_back(Ledger.loans.pop(id(x)))
-    whole = gathered(x, purpose)
-    whole.flags.writeable = x.flags.writeable
-    Ledger.loans[id(x)] = _Loan(x, whole, _checksum(whole), Ledger.operations)
-    return whole
+    """Return a gathered copy, whose changes reach ``x`` until :func:`settle`."""
+    _write_back_latest()
+    if (loan := Ledger.loans.get(id(x))) is None or not loan.whole.flags.writeable:
+        loan = Ledger.loans[id(x)] = _Loan(x, gathered(x, purpose))
+        loan.whole.flags.writeable = x.flags.writeable
+    elif loan.operation == Ledger.operations:
+        return loan.whole
+    else:
+        loan.write_back()
+        loan.whole[...] = gathered(x, purpose)
+    loan.checksum, loan.operation = _checksum(loan.whole), Ledger.operations
+    return loan.whole
+
+
+def copied(x: DNDarray, purpose: str) -> np.ndarray:
+    """Return a gathered copy that is the caller's to keep."""
+    _write_back_latest()
+    return gathered(x, purpose)
 
 
 def settle() -> None:
     """Write back the copies that have changed, and let go of all."""
-    while Ledger.loans:
-        _take_back(Ledger.loans.pop(next(iter(Ledger.loans))))
+    loans, Ledger.loans = Ledger.loans, {}
+    for loan in loans.values():
+        loan.write_back()

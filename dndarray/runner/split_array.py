@@ -14,8 +14,8 @@ import dndarray as dnd
 
 from .callers import Author, author, calling_library, user_place
 from .counterparts import call_function
-from .dispatch import Diverted, Function, Held, begin, call, is_main_thread, spread
-from .gathering import Ledger, gathered, lent, settle, warn_once, whole_copy
+from .dispatch import Diverted, Function, Held, begin, call, refuse_other_threads, spread
+from .gathering import Ledger, copied, gathered, lent, warn_once, whole_copy
 from .members import complete
 
 _LAYOUT = ("comm", "larray", "layout", "lshape", "lslices", "split")
@@ -46,7 +46,7 @@ def _is_python_asking(frame: FrameType) -> bool:
 class SplitArray(Held):
     """A split array that acts as ``numpy.ndarray`` does. Every use of its values is collective."""
 
-    __slots__ = ()
+    __slots__ = ("_pinned",)
     __hash__ = None  # type: ignore[assignment]
     device = "cpu"
 
@@ -73,6 +73,12 @@ class SplitArray(Held):
     @flat.setter
     def flat(self, value: Any) -> None:
         self.flat[:] = value
+
+    @property
+    def ctypes(self) -> Any:
+        """That of a gathered copy, which is kept, since its bare address may be in use."""
+        self._pinned = self.__array__()
+        return self._pinned.ctypes
 
     def __getattr__(self, name: str) -> Any:
         caller = sys._getframe(1)
@@ -153,9 +159,8 @@ class SplitArray(Held):
         return self.__copy__()
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        if is_main_thread():  # a pool of processes pickles in a thread, while the script waits
-            settle()
-        return gathered(self._array, "pickle").__reduce_ex__(protocol)
+        # Any thread may: a pool of processes pickles in one, while the script waits.
+        return copied(self._array, "pickle").__reduce_ex__(protocol)
 
     def resize(self, *shape: Any, refcheck: bool = True) -> None:
         """Change the shape and the size in place."""
@@ -167,9 +172,8 @@ class SplitArray(Held):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if sys._getframe(1).f_code in hopeful_code:
             raise Diverted
-        if copy or not calling_library():
-            settle()
-        return np.asarray((gathered if copy else lent)(self._array, "NumPy"), dtype)
+        refuse_other_threads()
+        return np.asarray((copied if copy else lent)(self._array, "NumPy"), dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         def ours(*operands: Any, **given: Any) -> Any:

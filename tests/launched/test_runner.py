@@ -30,7 +30,7 @@ def outcome(command, folder):
 
 
 def test_scripts_print_and_write_what_they_do_in_plain_python(tmp_path):
-    for library in ("h5py", "matplotlib", "netCDF4", "numba", "pandas", "tifffile", "xarray"):
+    for library in ("h5py", "matplotlib", "netCDF4", "numba", "pyarrow", "tifffile", "xarray"):
         pytest.importorskip(library)
     program = [SCRIPTS, "-n", "36"]
     plain, expected = outcome([sys.executable, *program], tmp_path / "plain")

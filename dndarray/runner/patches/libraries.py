@@ -12,7 +12,7 @@ from communication import MPI_WORLD
 from ..dispatch import Function
 from ..imports import stand_in
 from . import files
-from .together import Manner, manner, once, privately
+from .together import Manner, done_once, manner, once, privately
 
 _originals: dict[str, str] = {}  # for the name of each private copy
 
@@ -76,4 +76,26 @@ def _patch_sqlite(sqlite: Any) -> None:
     sqlite.connect = connect
 
 
-ON_IMPORT = {"h5py": _patch_h5py, "netCDF4": _patch_netcdf, "sqlite3": _patch_sqlite}
+def _patch_writers(*names: str) -> Function:
+    """Return the patch for functions that take what to write, and then where."""
+
+    def by_first_rank(real: Function) -> Function:
+        @functools.wraps(real)
+        def write(*args: Any, **kwargs: Any) -> Any:
+            is_named = isinstance((*args, *kwargs.values(), None, None)[1], str | os.PathLike)
+            return (done_once(real) if is_named else real)(*args, **kwargs)
+
+        return write
+
+    return lambda module: vars(module).update({n: by_first_rank(vars(module)[n]) for n in names})
+
+
+ON_IMPORT = {
+    "h5py": _patch_h5py,
+    "netCDF4": _patch_netcdf,
+    "pyarrow.csv": _patch_writers("write_csv"),
+    "pyarrow.feather": _patch_writers("write_feather"),
+    "pyarrow.parquet": _patch_writers("write_table", "write_to_dataset"),
+    "sqlite3": _patch_sqlite,
+    "torch": _patch_writers("save"),
+}

@@ -26,7 +26,8 @@ pairs.loc[is_high, "b"] = 0
 print(len(pairs[is_high]), pairs.iloc[np.argsort(wide[:, 1])].index[:3], wide[:, 1].min() > 0)
 table.to_csv("table.csv", index=False, float_format="%.5f")
 table[["group", "day"]].head(2).to_csv("table.csv", mode="a", header=False, index=False)
-print(pd.read_csv("table.csv").shape)
+table[["group", "day"]].to_parquet("table.parquet")
+print(pd.read_csv("table.csv").shape, pd.read_parquet("table.parquet").shape)
 
 means = [effect[np.random.randint(n, size=n)].mean() for _ in range(5)]
 order = np.random.permutation(n)
