@@ -32,7 +32,8 @@ _CUT_AFTERWARDS = (
 
 def elements_of(shape: Any) -> Any:
     """Return the number of elements in a shape, which may be a length."""
-    return math.prod(shape) if type(shape) in (tuple, list) else np.prod(shape)
+    kind = type(shape)
+    return shape if kind is int else math.prod(shape) if kind in (tuple, list) else np.prod(shape)
 
 
 def _range_length(start: Any = 0, stop: Any = None, step: Any = None, *_: Any, **__: Any) -> Any:
@@ -160,9 +161,36 @@ def _estimated(real: Function, estimate: Function) -> Function:
             is_large = False
         if is_large:
             return _large(real, ours, args, kwargs)
-        return promoted(real(*args, **kwargs), kwargs.values())
+        result = real(*args, **kwargs)
+        is_small = type(result) is np.ndarray and result.nbytes < options.smallest
+        return result if is_small else promoted(result, kwargs.values())
 
     return functools.wraps(real)(function)
+
+
+class NpzFile(np.lib.npyio.NpzFile):
+    """An open .npz file, of whose large arrays each rank reads its piece."""
+
+    def __getitem__(self, key: str) -> Any:
+        real, archive, member = super().__getitem__, self.zip, f"{key}.npy"
+        is_stored = archive is not None and member in archive.namelist()
+        if not is_stored or archive.getinfo(member).file_size < options.smallest:
+            return real(key)
+        path = str(archive.filename)
+        if not path.endswith(".npz") or not os.path.exists(path):
+            return promoted(real(key))
+        return _large(real, functools.partial(dnd.load, path), (key,), {})
+
+
+def _splitting_archives(load: Function) -> Function:
+    @functools.wraps(load)
+    def function(*args: Any, **kwargs: Any) -> Any:
+        loaded = load(*args, **kwargs)
+        if type(loaded) is np.lib.npyio.NpzFile:
+            loaded.__class__ = NpzFile
+        return loaded
+
+    return function
 
 
 class _Grid:
@@ -185,4 +213,5 @@ def creation_functions() -> dict[str, Any]:
     def fromfunction(function: Function, shape: Any, *, dtype: Any = float, **kwargs: Any) -> Any:
         return function(*made["indices"](shape, dtype), **kwargs)
 
+    made["load"] = _splitting_archives(made["load"])
     return made | {"fromfunction": fromfunction, "mgrid": _Grid()}

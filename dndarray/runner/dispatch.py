@@ -4,8 +4,9 @@ import functools
 import io
 import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from types import FunctionType, MethodType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from communication.dtypes import is_supported
 from ..distarray.array import DNDarray
 from ..layout.automatic import auto_axis
 from .callers import Author, author, calling_library
-from .gathering import GatherError, Ledger, lent, settle, whole_copy
+from .gathering import GatherError, Ledger, lent, settle, warning_afterwards, whole_copy
 from .options import options
 
 Function = Callable[..., Any]
@@ -195,9 +196,11 @@ def call(
         result, refusal = NotImplemented, error
     if result is not NotImplemented:
         return mapped(shown, result)
+    may_be_mistake = isinstance(refusal, ValueError | IndexError)
     try:
-        return _on_numpy(name, theirs, args, kwargs, is_library)
-    except (GatherError, MemoryError) as error:
-        if refusal is None or isinstance(refusal, TypeError | NotImplementedError):
-            raise error from None
-    raise refusal
+        with warning_afterwards() if may_be_mistake else nullcontext():
+            return _on_numpy(name, theirs, args, kwargs, is_library)
+    except (GatherError, MemoryError):
+        if not may_be_mistake:
+            raise
+    raise cast(Exception, refusal)

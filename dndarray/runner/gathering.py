@@ -3,7 +3,8 @@
 import re
 import sys
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -49,11 +50,26 @@ class Ledger:
 
 
 _warned: set[tuple[str, int]] = set()
+_postponed: list[list[tuple[str, str]]] = []
+
+
+@contextmanager
+def warning_afterwards() -> Iterator[None]:
+    """Warn at the end of the block, and not at all if it raises."""
+    _postponed.append([])
+    try:
+        yield
+    finally:
+        warnings = _postponed.pop()
+    for warning in warnings:
+        warn_once(*warning)
 
 
 def warn_once(category: str, text: str) -> None:
     """Warn once for each of the user's lines, whatever filters the script has for its own."""
-    if (place := user_place()) not in _warned:
+    if _postponed:
+        _postponed[-1].append((category, text))
+    elif (place := user_place()) not in _warned:
         _warned.add(place)
         sys.stdout.flush()
         print("{}:{}: {}: {}".format(*place, category, text), file=sys.stderr, flush=True)

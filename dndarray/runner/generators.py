@@ -1,6 +1,7 @@
 """``numpy.random`` as the script gets it: NumPy's streams, whose large draws are split."""
 
 import functools
+import inspect
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,9 @@ def _distributed(source: Source, name: str, args: tuple, kwargs: dict[str, Any])
     if name in ("choice", "permutation"):
         return getattr(replayed_orders, name)(source, *args, **kwargs, **_AUTO)
     if type(out := kwargs.pop("out", None)) is DNDarray:
-        out[...] = replayed(source, name, args, {"size": out.shape} | kwargs, _AUTO)
+        if kwargs["size"] is not None or out.dtype != kwargs["dtype"]:
+            raise NotImplementedError("NumPy checks that they fit")
+        out[...] = replayed(source, name, args, kwargs | {"size": out.shape}, _AUTO)
         return out
     if name not in distributions(type(source)):
         raise NotImplementedError(name)
@@ -56,23 +59,35 @@ def _large(source: Source, name: str, args: tuple, kwargs: dict[str, Any]) -> An
     return call(name, None if calling_library() else tracked(ours), theirs, args, kwargs)
 
 
-def _sized(real: Function, name: str, place: int) -> Function:
-    """Return a method whose argument number ``place`` is the size."""
-
-    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+# A scalar draw takes 300 ns, so a method with *args and **kwargs would add half as much again.
+_SIZED = """
+def method{signature}:
+    if (size is None or elements_of(size) < options.fewest) and {has_no_out}:
         try:
-            if not kwargs and len(args) <= place:
-                return real(self._source, *args) if args else real(self._source)
-            size = args[place] if len(args) > place else kwargs.get("size")
-            count = size if type(size) is int else 1 if size is None else elements_of(size)
-            if count < options.fewest and "out" not in kwargs:
-                return real(self._source, *args, **kwargs)
+            return real(self._source, {arguments})
         except Diverted:
             pass
-        return _large(self._source, name, args, kwargs)
+    return _large(self._source, real.__name__, (), dict({keywords}))
+"""
 
-    hopeful_code.add(method.__code__)
-    return method
+
+def _sized(real: Function) -> Function:
+    """Return a method with the signature of ``real``, which takes a ``size``."""
+    _, *parameters = inspect.signature(real).parameters.values()
+    keywords = [f"{each.name}={each.name}" for each in parameters]
+    positional = [each.name for each in parameters if each.kind is not each.KEYWORD_ONLY]
+    declared = [p.name if p.default is p.empty else f"{p.name}={p.name}" for p in parameters]
+    source = _SIZED.format(
+        signature=f"(self, {', '.join(declared)})",
+        has_no_out="out is None" if "out" in positional else True,
+        arguments=", ".join(positional + keywords[len(positional) :]),
+        keywords=", ".join(keywords),
+    )
+    namespace = globals() | {each.name: each.default for each in parameters}
+    namespace |= {"real": real, "Diverted": Diverted}
+    exec(source, namespace)
+    hopeful_code.add(namespace["method"].__code__)
+    return namespace["method"]
 
 
 def _shaped(real: Function, name: str) -> Function:
@@ -137,12 +152,11 @@ class RandomState(np.random.RandomState, metaclass=_StandsForBase):
 
 def _complete(kind: type) -> None:
     (base,) = kind.__bases__
-    places = {n: list(s.parameters).index("size") - 1 for n, s in distributions(base).items()}
     for name, real in vars(base).items():
         if name[0] == "_" or name == "spawn" or not callable(real):
             continue
-        if name in places or name == "choice":
-            method = _sized(real, name, places.get(name, 1))
+        if name in distributions(base) or name == "choice":
+            method = _sized(real)
         elif name in ("shuffle", "permutation", "permuted"):
             method = _reordering(real, name)
         else:

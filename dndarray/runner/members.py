@@ -59,11 +59,11 @@ def _conversion(convert: Function) -> Function:
     return lambda self: convert(self._stand_in())
 
 
-def complete(kind: type) -> None:
+def complete(kind: type, left_out: tuple[str, ...]) -> None:
     """Give the class the rest of what ``numpy.ndarray`` has."""
     members: dict[str, Any] = {n: property(operator.attrgetter(f"_array.{n}")) for n in _FACTS}
     for name in dir(np.ndarray):
-        if name[0] != "_" and name not in members and not hasattr(kind, name):
+        if name[0] != "_" and name not in (*members, *left_out) and not hasattr(kind, name):
             members[name] = (_method if callable(getattr(np.ndarray, name)) else _attribute)(name)
     for name in _BINARY:
         members |= {f"__{side}{name}__": _operator(name, side) for side in ("", "r", "i")}

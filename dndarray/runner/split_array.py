@@ -18,6 +18,7 @@ from .dispatch import Diverted, Function, Held, begin, call, refuse_other_thread
 from .gathering import Ledger, copied, gathered, lent, warn_once, whole_copy
 from .members import complete
 
+_MEMORY = ("__array_interface__", "ctypes", "data")
 _LAYOUT = ("comm", "larray", "layout", "lshape", "lslices", "split")
 # These would keep an ndarray as it is, and later hand it to compiled code.
 _KEEPERS = ("pandas.core.construction", "pandas.core.indexes.base")
@@ -34,11 +35,15 @@ def _is_basic(key: Any) -> bool:
     return all(type(item) is not bool and isinstance(item, kinds) for item in key)
 
 
+def _instruction(frame: FrameType) -> str:
+    return dis.opname[frame.f_code.co_code[frame.f_lasti]]
+
+
 def _is_python_asking(frame: FrameType) -> bool:
     """Return whether a frame asks for a class itself. Compiled code has to convert the array."""
     if author(frame.f_globals) is Author.OURS or frame.f_globals.get("__name__") in _KEEPERS:
         return False
-    instruction = dis.opname[frame.f_code.co_code[frame.f_lasti]]
+    instruction = _instruction(frame)
     may_ask = not {"isinstance", "__class__"}.isdisjoint(frame.f_code.co_names)
     return instruction == "MATCH_CLASS" or (may_ask and instruction != "STORE_SUBSCR")
 
@@ -74,20 +79,18 @@ class SplitArray(Held):
     def flat(self, value: Any) -> None:
         self.flat[:] = value
 
-    @property
-    def ctypes(self) -> Any:
-        """That of a gathered copy, which is kept, since its bare address may be in use."""
-        self._pinned = self.__array__()
-        return self._pinned.ctypes
-
     def __getattr__(self, name: str) -> Any:
         caller = sys._getframe(1)
         if name in _LAYOUT and author(caller.f_globals) is Author.USER:
             return getattr(self._array, name)
-        # Pillow asks for it by name. NumPy must not find it, or it would pass __array__ by.
-        if name == "__array_interface__" and name in caller.f_code.co_names:
+        # Code that only probes for a buffer must find none, and convert the array.
+        if name in _MEMORY and _instruction(caller) == "LOAD_ATTR":
             whole = self.__array__()
-            return whole.__array_interface__ | {"strides": whole.strides}
+            if name == "ctypes":
+                self._pinned = whole  # its bare address may outlive the loan
+            found = getattr(whole, name)
+            # Pillow wants a buffer unless it is told the strides.
+            return found | {"strides": whole.strides} if type(found) is dict else found
         raise AttributeError(f"'numpy.ndarray' object has no attribute {name!r}")
 
     def __len__(self) -> int:
@@ -215,5 +218,5 @@ class _Flat:
         call("ndarray.flat", write, write, (self.base, key, value), {})
 
 
-complete(SplitArray)
+complete(SplitArray, _MEMORY)
 Held.kind = SplitArray

@@ -34,7 +34,7 @@ def test_scripts_print_and_write_what_they_do_in_plain_python(tmp_path):
         pytest.importorskip(library)
     program = [SCRIPTS, "-n", "36"]
     plain, expected = outcome([sys.executable, *program], tmp_path / "plain")
-    ours, files = outcome([mpirun(), "-n", "3", sys.executable, *RUN, *program], tmp_path / "ours")
+    ours, files = outcome([mpirun(), "-n", "2", sys.executable, *RUN, *program], tmp_path / "ours")
     assert ours.stdout == plain.stdout
     assert files == expected
     places = [line.partition(": GatherWarning: ")[0] for line in ours.stderr.splitlines()]
@@ -42,9 +42,9 @@ def test_scripts_print_and_write_what_they_do_in_plain_python(tmp_path):
     assert all(place.startswith(str(SCRIPTS)) for place in places)
 
 
-def run_source(source, tmp_path, *flags, ranks=2):
+def run_source(source, tmp_path, *flags):
     (tmp_path / "script.py").write_text(source)
-    return launch(*RUN, *flags, "script.py", ranks=ranks, cwd=tmp_path)
+    return launch(*RUN, *flags, "script.py", cwd=tmp_path)
 
 
 def test_an_error_gives_one_traceback_at_the_users_line(tmp_path):
@@ -55,14 +55,6 @@ def test_an_error_gives_one_traceback_at_the_users_line(tmp_path):
     assert 'script.py", line 4' in result.stderr
     assert "GatherError: ndarray.tolist needs all 7.2 kB" in result.stderr
     assert result.stderr.count("script.py:3: RuntimeWarning: divide by zero") == 1
-
-
-def test_an_error_on_one_rank_is_the_one_that_is_shown(tmp_path):
-    source = "import numpy as np\nx = np.ones(900)\nassert not x.comm.rank, 'alone'\nx.sum()\n"
-    result = run_source(source, tmp_path)
-    assert result.returncode == 1
-    assert result.stderr.count("Traceback") == 1
-    assert "AssertionError: alone" in result.stderr
 
 
 def test_the_command_starts_the_ranks_for_a_module_and_passes_its_status_on(tmp_path):
@@ -83,13 +75,19 @@ used = int(re.search(r"VmData:\\s*(\\d+)", open("/proc/self/status").read())[1])
 resource.setrlimit(resource.RLIMIT_DATA, (used + 150_000_000,) * 2)
 x = np.random.default_rng(0).random((5000, 5000))
 print(x.mean().round(3))
-np.ma.masked_less(x, 0)
+try:
+    np.ma.masked_less(x, 0)
+except MemoryError as error:
+    print(error)
+assert not x.comm.rank, 'alone'
+x.sum()
 """
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_an_array_beyond_one_ranks_memory_is_made_but_not_gathered(tmp_path):
+def test_memory_for_one_piece_is_enough_and_a_lone_error_is_the_one_shown(tmp_path):
     assert "Unable to allocate" in launch_source(CAPPED, ranks=None).stderr
-    result = run_source(CAPPED, tmp_path, ranks=4)
-    assert (result.returncode, result.stdout) == (1, "0.5\n")
-    assert "MemoryError: numpy needs all 200 MB" in result.stderr
+    result = run_source(CAPPED, tmp_path)
+    assert result.stdout.startswith("0.5\nnumpy needs all 200 MB")
+    assert result.returncode == result.stderr.count("Traceback") == 1
+    assert "AssertionError: alone" in result.stderr
