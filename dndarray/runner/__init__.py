@@ -1,7 +1,7 @@
 """Run an unedited NumPy script on all ranks, with its large arrays split."""
 
 import sys
-from contextlib import ExitStack
+from contextlib import nullcontext
 from types import FunctionType
 
 import dndarray as dnd
@@ -33,11 +33,8 @@ def prepare(smallest: int = DEFAULT_SMALLEST, strict: bool = False) -> None:
 def run(target: str, is_module: bool, arguments: list[str], fuse: bool, profile: bool) -> int:
     """Run a script or a module after :func:`prepare`, and return its exit status."""
     hook = sys.excepthook
-    with ExitStack() as scopes:
-        timings = scopes.enter_context(dnd.profile()) if profile else None
-        if fuse:
-            scopes.enter_context(dnd.fused())
-        error = execute(target, is_module, arguments)
+    with dnd.profile() if profile else nullcontext() as timings:
+        error = execute(target, is_module, arguments, dnd.fused() if fuse else nullcontext())
         status = conclude(error, sys.excepthook is not hook)
     if timings is not None:
         print(timings, file=sys.stderr)

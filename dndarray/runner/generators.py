@@ -25,7 +25,8 @@ def _state_of(source: Source) -> Any:
     return source.get_state(False) if is_legacy else source.bit_generator.state  # type: ignore
 
 
-def _distributed(source: Source, name: str, args: tuple, kwargs: dict[str, Any]) -> Any:
+@tracked
+def _draw(source: Source, name: str, args: tuple, kwargs: dict[str, Any]) -> Any:
     if name == "shuffle":
         return replayed_orders.shuffle(source, *args, **kwargs)
     if name in ("choice", "permutation"):
@@ -44,7 +45,7 @@ def _large(source: Source, name: str, args: tuple, kwargs: dict[str, Any]) -> An
     def ours(*args: Any, **kwargs: Any) -> Any:
         before = _state_of(source)
         try:
-            return _distributed(source, name, args, kwargs)
+            return _draw(source, name, args, kwargs)
         except Exception:  # NumPy tries next, and must start where we did
             if isinstance(source, np.random.RandomState):
                 source.set_state(before)
@@ -52,11 +53,10 @@ def _large(source: Source, name: str, args: tuple, kwargs: dict[str, Any]) -> An
                 source.bit_generator.state = before
             raise
 
-    ours.__name__ = name
     theirs = getattr(source, name)
     if not is_main_thread():
         return theirs(*args, **kwargs)
-    return call(name, None if calling_library() else tracked(ours), theirs, args, kwargs)
+    return call(name, None if calling_library() else ours, theirs, args, kwargs)
 
 
 # A scalar draw takes 300 ns, so a method with *args and **kwargs would add half as much again.

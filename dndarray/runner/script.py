@@ -5,7 +5,7 @@ import importlib.util
 import os
 import sys
 import traceback
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from pkgutil import get_importer
 from types import CodeType, ModuleType, TracebackType
@@ -88,13 +88,16 @@ def _everyones(news: Any, report: str) -> list[Any]:
         abort(1, f"rank {MPI_WORLD.rank} has ended, but {error}; aborting the job.")
 
 
-def execute(target: str, is_module: bool, arguments: list[str]) -> BaseException | None:
+def execute(
+    target: str, is_module: bool, arguments: list[str], scope: AbstractContextManager
+) -> BaseException | None:
     """Run the user's program, and return the exception that has ended it, if any."""
     main = sys.modules["__main__"] = ModuleType("__main__")
     vars(main)["__builtins__"] = builtins
     sys.argv[:] = [target, *arguments]
     try:
-        exec((_module_code if is_module else _script_code)(target, main), vars(main))
+        with scope:
+            exec((_module_code if is_module else _script_code)(target, main), vars(main))
     except BaseException as error:
         return error
     return None

@@ -7,7 +7,7 @@ from typing import Any
 from communication import MPI_WORLD
 
 from ..imports import on_import, swaps
-from . import arrays, chance, clocks, files, libraries, streams
+from . import arrays, chance, clocks, files, libraries, pools, streams
 
 
 def _rebind(patches: dict[Callable[..., Any], Callable[..., Any]]) -> None:
@@ -28,6 +28,6 @@ def apply_patches() -> None:
     streams.locate_warnings()
     if MPI_WORLD.size > 1:
         streams.share_streams()
-        on_import.extend(libraries.ON_IMPORT.items())
+        on_import.extend((libraries.ON_IMPORT | pools.ON_IMPORT).items())
         swaps.update(clocks.SWAPS | files.SWAPS)
         _rebind(files.patches() | chance.patches())

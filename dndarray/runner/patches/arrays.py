@@ -1,7 +1,6 @@
 """Libraries that need help to give or to take a split array."""
 
 import functools
-from concurrent.futures import Future
 from typing import Any
 
 from ...distarray.pieces import wrap
@@ -9,7 +8,6 @@ from ...distarray.placing import new_home
 from ...io.reading import selection
 from ..callers import calling_library
 from ..dispatch import Function, Held, call, is_main_thread, promoted
-from ..gathering import Ledger
 from ..imports import unswapped
 from ..options import options
 
@@ -71,26 +69,7 @@ def _patch_h5py(h5py: Any) -> None:
     h5py.Dataset.__getitem__ = read
 
 
-def _patch_thread_pool(module: Any) -> None:
-    real = module.ThreadPoolExecutor.submit
-
-    @functools.wraps(real)
-    def submit(self: Any, task: Function, /, *args: Any, **kwargs: Any) -> Future:
-        """Once there are split arrays, run the user's tasks at once, in one order on all ranks."""
-        if not Ledger.operations or not is_main_thread() or calling_library():
-            return real(self, task, *args, **kwargs)
-        future: Future = Future()
-        try:
-            future.set_result(task(*args, **kwargs))
-        except Exception as error:
-            future.set_exception(error)
-        return future
-
-    module.ThreadPoolExecutor.submit = submit
-
-
 ON_IMPORT = {
-    "concurrent.futures.thread": _patch_thread_pool,
     "h5py": _patch_h5py,
     "numba": _patch_numba,
     "scipy.interpolate": _patch_interpolate,
