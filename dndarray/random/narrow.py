@@ -21,7 +21,7 @@ def narrow_integers(
         """Draw only as many words as ``count`` numbers are sure to need."""
         integers = source.randint if is_legacy else source.integers
         words = integers(0, 2**32, -(-count * bits // 32), np.uint32)
-        units = (words[:, None] >> np.arange(0, 32, bits, np.uint32) & 2**bits - 1).ravel()
+        units = (words[:, None] >> np.arange(0, 32, bits, dtype=np.uint32) & 2**bits - 1).ravel()
         if is_legacy:
             units &= 2 ** (choices - 1).bit_length() - 1
             return units[units < choices]

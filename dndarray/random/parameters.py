@@ -73,7 +73,8 @@ def _own_part(value: Any, home: Home) -> Any:
         return value
     layout = needed(home.layout, value.shape)
     if value.layout.is_replicated:
-        return download(read_piece(value)[(*layout.box(home.comm.rank), ...)], "random")
+        key: Any = (*layout.box(home.comm.rank), ...)
+        return download(read_piece(value)[key], "random")
     if value.comm is not home.comm:
         raise ValueError("the parameters of a draw are split over different communicators")
     return download(read_piece(aligned(value, layout)), "random")

@@ -56,7 +56,7 @@ class RandomState:
         """Restart the stream."""
         self._source.seed(self._agreed(seed))
 
-    def get_state(self, legacy: bool = True) -> Any:
+    def get_state(self, legacy: Any = True) -> Any:
         """Return the place in the stream, in the form that NumPy's ``set_state`` takes too."""
         return self._source.get_state(legacy)
 

@@ -103,7 +103,8 @@ def _jumped(source: Source, name: str, given: dict[str, Any], home: Home) -> DND
 
 def replayed(source: Source, name: str, args: tuple, kwargs: dict, placing: dict) -> DNDarray:
     """Return what a method of ``source`` would, and leave ``source`` in the state that it would."""
-    call = distributions(type(source))[name].bind(source, *args, **kwargs)
+    kind: type = type(source)
+    call = distributions(kind)[name].bind(source, *args, **kwargs)
     call.apply_defaults()
     given, method = dict(list(call.arguments.items())[1:]), getattr(source, name)
     names = list(given)[: list(given).index("size")]
@@ -121,7 +122,7 @@ def replayed(source: Source, name: str, args: tuple, kwargs: dict, placing: dict
 
     common = np.broadcast_shapes(*(np.shape(given[each]) for each in names))
     home = home_beside(common if size is None else size, [given[n] for n in names], **placing)
-    shape, limit = home.layout.shape, None
+    shape, limit = home.layout.shape, _SLAB
     if np.broadcast_shapes(common, shape) != shape:
         raise ValueError(
             f"shape mismatch: parameters of shape {common} do not broadcast to {shape}"

@@ -172,7 +172,8 @@ class NpzFile(np.lib.npyio.NpzFile):
     """An open .npz file, of whose large arrays each rank reads its piece."""
 
     def __getitem__(self, key: str) -> Any:
-        real, archive, member = super().__getitem__, self.zip, f"{key}.npy"
+        archive: Any = self.zip
+        real, member = super().__getitem__, f"{key}.npy"
         is_stored = archive is not None and member in archive.namelist()
         if not is_stored or archive.getinfo(member).file_size < options.smallest:
             return real(key)

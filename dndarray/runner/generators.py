@@ -36,7 +36,8 @@ def _draw(source: Source, name: str, args: tuple, kwargs: dict[str, Any]) -> Any
             raise NotImplementedError("NumPy checks that they fit")
         out[...] = replayed(source, name, args, kwargs | {"size": out.shape}, _AUTO)
         return out
-    if name not in distributions(type(source)):
+    kind: type = type(source)
+    if name not in distributions(kind):
         raise NotImplementedError(name)
     return replayed(source, name, args, kwargs if out is None else kwargs | {"out": out}, _AUTO)
 

@@ -77,7 +77,12 @@ class _Watcher(importlib.abc.MetaPathFinder):
         spec: Any = PathFinder.find_spec(name, path) if name in dict(on_import) else None
         if spec and spec.loader:
             execute = spec.loader.exec_module
-            spec.loader.exec_module = lambda module: (execute(module), _patch(module))
+
+            def execute_and_patch(module: ModuleType) -> None:
+                execute(module)
+                _patch(module)
+
+            spec.loader.exec_module = execute_and_patch
         return spec
 
 
@@ -98,7 +103,7 @@ def swap_imports() -> None:
         return _seen(importlib.import_module(name, package))
 
     swaps["importlib"] = {"import_module": import_module}
-    builtins.__import__ = swapping_import  # type: ignore[assignment]
+    builtins.__import__ = swapping_import
     sys.meta_path.insert(0, _Watcher())
     for name in dict(on_import).keys() & sys.modules.keys():
         _patch(sys.modules[name])

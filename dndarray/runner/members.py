@@ -9,10 +9,10 @@ from ..distarray.array import DNDarray
 from .counterparts import VIEWS
 from .dispatch import Function, Held, call
 
-_FACTS = ("dtype", "flags", "itemsize", "nbytes", "ndim", "size", "strides")
+_FACTS = ("dtype", "itemsize", "nbytes", "ndim", "size", "strides")
 _GATHERS = ("tobytes", "tolist")
 _BINARY = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
-_BINARY += ("and", "or", "xor", "lshift", "rshift")
+_BITWISE = ("and", "or", "xor", "lshift", "rshift")
 
 
 def _method(name: str) -> Function:
@@ -65,7 +65,7 @@ def complete(kind: type, left_out: tuple[str, ...]) -> None:
     for name in dir(np.ndarray):
         if name[0] != "_" and name not in (*members, *left_out) and not hasattr(kind, name):
             members[name] = (_method if callable(getattr(np.ndarray, name)) else _attribute)(name)
-    for name in _BINARY:
+    for name in _BINARY + _BITWISE:
         members |= {f"__{side}{name}__": _operator(name, side) for side in ("", "r", "i")}
     for name in ("divmod", "eq", "ne", "lt", "le", "gt", "ge"):
         members[f"__{name}__"] = _operator(name)

@@ -107,8 +107,8 @@ def conclude(error: BaseException | None, has_own_hook: bool) -> int:
     """Show one traceback however many ranks have failed, and return the exit status."""
     status, report = 0, ""
     if isinstance(error, SystemExit):
-        is_number = error.code is None or isinstance(error.code, int)
-        status, report = (error.code or 0, "") if is_number else (1, f"{error.code}\n")
+        code = 0 if error.code is None else error.code
+        status, report = (code, "") if isinstance(code, int) else (1, f"{code}\n")
     elif error is not None:
         _hide_our_frames(error, set())
         status = 130 if isinstance(error, KeyboardInterrupt) else 1

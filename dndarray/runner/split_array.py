@@ -17,6 +17,7 @@ from .counterparts import call_function
 from .dispatch import Diverted, Function, Held, begin, call, refuse_other_threads, spread
 from .gathering import Ledger, copied, gathered, lent, warn_once, whole_copy
 from .members import complete
+from .parts import Flags, Flat
 
 _MEMORY = ("__array_interface__", "ctypes", "data")
 _LAYOUT = ("comm", "larray", "layout", "lshape", "lslices", "split")
@@ -71,9 +72,14 @@ class SplitArray(Held):
         self._array = self._array.reshape(shape, copy=False)
 
     @property
-    def flat(self) -> "_Flat":
+    def flags(self) -> Flags:
+        """Memory order, ownership and whether the array may be written."""
+        return Flags(self._array)
+
+    @property
+    def flat(self) -> Flat:
         """The elements in C order."""
-        return _Flat(self)
+        return Flat(self)
 
     @flat.setter
     def flat(self, value: Any) -> None:
@@ -188,34 +194,6 @@ class SplitArray(Held):
 
     def __array_function__(self, function: Function, types: Any, args: Any, kwargs: Any) -> Any:
         return call_function(function, args, kwargs)
-
-
-class _Flat:
-    """``x.flat``."""
-
-    def __init__(self, base: SplitArray) -> None:
-        self.base = base
-
-    def __len__(self) -> int:
-        return self.base._array.size
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self.base.ravel())
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return self.base.ravel().__array__(dtype, copy)
-
-    def __getitem__(self, key: Any) -> Any:
-        def read(x: Any, key: Any) -> Any:
-            return x.flat[key]
-
-        return call("ndarray.flat", read, read, (self.base, key), {})
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        def write(x: Any, key: Any, value: Any) -> None:
-            x.flat[key] = value
-
-        call("ndarray.flat", write, write, (self.base, key, value), {})
 
 
 complete(SplitArray, _MEMORY)

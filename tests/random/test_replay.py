@@ -138,3 +138,16 @@ def test_a_draw_needs_memory_for_one_piece(monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.2 * x.nbytes / WORLD.size
+
+
+def test_only_parameters_and_control_data_leave_a_device(monkeypatch):
+    monkeypatch.setattr(replay, "_SLAB", 2**11)
+    x, state, rng = (
+        spread(ramp(6000), "first"),
+        dnd.random.RandomState(0),
+        dnd.random.default_rng(0),
+    )
+    with dnd.trace() as trace:
+        state.poisson(x), state.shuffle(x), rng.normal(x), rng.gamma(x), rng.permutation(x)
+    assert {each.reason for each in trace.downloads} <= {"random", "control"}
+    assert sum(each.nbytes for each in trace.downloads if each.reason == "control") < x.nbytes / 4

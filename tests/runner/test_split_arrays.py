@@ -115,6 +115,26 @@ def test_what_numpy_writes_to_a_gathered_copy_comes_back(xp, gathers):
     assert_same(x.copy(), expected)
 
 
+def test_flags_are_numpys_and_can_forbid_writes(xp):
+    x, expected = table(xp).copy(), table(np).copy()
+    x.flags.writeable = expected.flags.writeable = False
+    assert repr(x.flags) == repr(expected.flags)
+    with pytest.raises(ValueError, match="read-only"):
+        x[0] = 1
+
+
+def test_large_arrays_of_files_are_split(xp, tmp_path):
+    folder = dnd.MPI_WORLD.bcast(tmp_path)
+    x = table(xp)
+    xp.save(folder / "x", x)
+    xp.savez(folder / "x", x=x, few=[1, 2])
+    xp.savetxt(folder / "x.txt", x)
+    with xp.load(folder / "x.npz") as archive:
+        assert_same([archive["x"], archive["few"]], [table(np), np.array([1, 2])])
+    assert_same(xp.load(folder / "x.npy"), table(np))
+    assert_same(xp.loadtxt(folder / "x.txt"), table(np))
+
+
 def test_a_pickle_is_that_of_the_whole_array(xp, gathers):
     assert pickle.dumps(table(xp).T) == pickle.dumps(table(np).T)
 

@@ -18,7 +18,7 @@ def _rebind(patches: dict[Callable[..., Any], Callable[..., Any]]) -> None:
             holder.update([by_id[id(each)] for each in holder if id(each) in by_id])
         elif type(holder) is dict and "__module__" not in holder:  # a class would bind them
             is_ours = holder is patches or str(holder.get("__name__")).startswith(__name__)
-            if not is_ours:
+            if not is_ours and "__wrapped__" not in holder:
                 holder.update({k: by_id[id(v)] for k, v in holder.items() if id(v) in by_id})
 
 

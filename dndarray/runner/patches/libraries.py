@@ -87,7 +87,10 @@ def _patch_writers(*names: str) -> Function:
 
         return write
 
-    return lambda module: vars(module).update({n: by_first_rank(vars(module)[n]) for n in names})
+    def patch(module: Any) -> None:
+        vars(module).update({name: by_first_rank(getattr(module, name)) for name in names})
+
+    return patch
 
 
 ON_IMPORT = {

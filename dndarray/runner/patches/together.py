@@ -14,7 +14,7 @@ from ..dispatch import Function, is_main_thread
 
 # What these do concerns their own process: caches, pipes and semaphores.
 _OWN_AFFAIRS = {"importlib", "_frozen_importlib", "multiprocessing", "subprocess", "loky"}
-_OWN_AFFAIRS |= {"linecache", "communication"}
+_OWN_AFFAIRS |= {"linecache", "communication", "_parallel_backends", "_memmapping_reducer"}
 
 
 class Manner(Enum):
