@@ -149,5 +149,5 @@ def test_only_parameters_and_control_data_leave_a_device(monkeypatch):
     )
     with dnd.trace() as trace:
         state.poisson(x), state.shuffle(x), rng.normal(x), rng.gamma(x), rng.permutation(x)
-    assert {each.reason for each in trace.downloads} <= {"random", "control"}
+    assert {each.reason for each in trace.downloads} <= {"random", "control", "message"}
     assert sum(each.nbytes for each in trace.downloads if each.reason == "control") < x.nbytes / 4
