@@ -92,8 +92,8 @@ def test_one_element_outside_the_domain_makes_all_complex(way):
 def test_requirements_are_met_or_refused(way):
     check(lambda xp, x: xp.require(x.T, "f4", ["C", "W"]).flags.c_contiguous, way, jumble(4, 3))
     check(lambda xp, x: xp.require(x[1:], None, "O").flags.owndata, way, jumble(4, 3))
-    for data in ([1.0, 2, 3], [1, 2, np.inf]):
-        check(lambda xp, x: xp.asarray_chkfinite(x), way, np.array(data))
+    for data, error in ([1.0, 2, 3], None), ([1, 2, np.inf], ValueError):
+        check(lambda xp, x: xp.asarray_chkfinite(x), way, np.array(data), raises=error)
 
 
 def test_ranks_outside_a_mesh_agree_on_an_assignment_that_gathers():
@@ -106,10 +106,16 @@ def test_ranks_outside_a_mesh_agree_on_an_assignment_that_gathers():
 
 def test_a_value_that_one_rank_refuses_raises_on_all(way):
     numbers = np.array([1, 2, 0, 3, -1])
-    check(lambda xp, x, p: xp.power.at(x, np.arange(5), p), way, abs(numbers), numbers)
+    check(
+        lambda xp, x, p: xp.power.at(x, np.arange(5), p),
+        way,
+        abs(numbers),
+        numbers,
+        raises=ValueError,
+    )
     if np.lib.NumpyVersion(np.__version__) >= "2.4.0":
-        for data in (numbers, abs(numbers)):
-            check(lambda xp, x: x.astype("uint8", casting="same_value"), way, data)
+        for data, error in (numbers, ValueError), (abs(numbers), None):
+            check(lambda xp, x: x.astype("uint8", casting="same_value"), way, data, raises=error)
 
 
 def test_arrays_come_from_bytes_and_masks():
