@@ -117,6 +117,8 @@ def _svd(
 
 @on_device(np.linalg.cond)
 def _cond(a: Any, p: Any = None) -> Any:
+    if not a.size:
+        return np.empty(a.shape[:-2], np.finfo(result_dtype(a)).dtype, like=a)
     ratios = _call(torch.linalg.cond, a, p="fro" if p == "f" else p, failure=NO_SVD)
     # Only NaN in the matrix gives NaN: a singular one gives infinity.
     return np.where(np.isnan(a).any(axis=(-2, -1)), np.nan, np.fmin(ratios, np.inf))

@@ -158,7 +158,10 @@ def _by_torch(piece: Any, steps: Sequence[Stage], overwrite: bool = False) -> An
         first = group[0]
         if first.kind == "irfft":
             piece = _with_real_ends(piece, first, overwrite)
-        lengths, axes = [step.n for step in group[::-1]], [step.axis for step in group[::-1]]
-        tensor = getattr(torch.fft, f"{first.kind}n")(piece.values, lengths, axes, first.norm)
+        if len(group) == 1:  # of the two forms, only this one makes use of real input
+            tensor = getattr(torch.fft, first.kind)(piece.values, first.n, first.axis, first.norm)
+        else:
+            _, axes, lengths, _ = zip(*group[::-1], strict=True)
+            tensor = getattr(torch.fft, f"{first.kind}n")(piece.values, lengths, axes, first.norm)
         piece, overwrite = DevicePiece.of(tensor), True
     return cast(piece, dtype)
