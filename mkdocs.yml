@@ -9,6 +9,7 @@ use_directory_urls: false
 nav:
   - Start:
       - Getting started: index.md
+      - Running unedited scripts: runner.md
       - Overview and limits: overview.md
       - Coming from NumPy, Heat or DTensor: differences.md
   - Arrays:
@@ -16,6 +17,7 @@ nav:
       - Meshes: meshes.md
       - What communicates: communication.md
       - Stencils and your own functions: stencils.md
+      - Fusion: fusion.md
       - Random numbers: random.md
       - Linear algebra: linalg.md
       - Fourier transforms: fft.md

@@ -181,7 +181,8 @@ class DeviceBuffer:
     def receive(self, source: "DeviceBuffer | np.ndarray") -> None:
         """Copy from a buffer of the same dtype that broadcasts to this one and lies elsewhere."""
         if isinstance(source, np.ndarray):
-            usable = source if min(source.strides, default=0) >= 0 else source.copy()
+            is_usable = all(step >= 0 and not step % source.itemsize for step in source.strides)
+            usable = source if is_usable else source.copy()
             source = DeviceBuffer(tensor_view(usable.view(stored_as(self.dtype))), self.dtype)
         elif type(self) is Staging and type(source) is not Staging and source.size:
             traffic.record_download("message", source.nbytes)

@@ -1,6 +1,10 @@
+from contextlib import contextmanager
+
 import pytest
 from spreading import WAYS
 
+import dndarray as dnd
+from communication import trace
 from communication.settings import settings
 from pytest_dndarray.job import launcher_rank
 
@@ -18,3 +22,21 @@ def way(request):
 def small_panels(monkeypatch):
     """Shrink the panel, so that small arrays take the paths of large ones."""
     monkeypatch.setattr(settings, "panel_bytes", 64)
+
+
+@pytest.fixture(autouse=True)
+def whole_test_fused(request, monkeypatch):
+    """Under DNDARRAY_FUSE=1, finish what each test records. Traffic is counted on eager calls."""
+    if not settings.fuse or request.path.parent.name == "fusion":
+        yield
+        return
+
+    @contextmanager
+    def eager_trace():
+        with dnd.fused(enabled=False), trace() as traffic:
+            yield traffic
+
+    matrix_trace = dnd.trace
+    monkeypatch.setattr(dnd, "trace", lambda *a, **k: matrix_trace(*a, **k) if a else eager_trace())
+    with dnd.fused(enabled=request.node.get_closest_marker("eager") is None):
+        yield

@@ -4,7 +4,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..layout.layout import Shape
-from .storage import Storage as Storage
 
 Order = tuple[int, ...]
 

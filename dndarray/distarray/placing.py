@@ -48,9 +48,8 @@ def checked_axis(axis: Any, ndim: int) -> int:
     return normalize_axis_index(operator.index(axis), ndim, "split")
 
 
-def checked_split(split: Split, shape: Any, comm: Any = None) -> int | None:
+def checked_split(split: Split, shape: Shape, comm: Any = None) -> int | None:
     """Return the axis to split, or None. The default applies only to arrays that have its axis."""
-    shape = (1,) * shape if isinstance(shape, int) else shape
     chosen: Any = settings.split if split is DEFAULT else split
     if isinstance(chosen, str) and chosen == "auto":
         return auto_axis(shape, checked_comm(comm).size)

@@ -116,6 +116,3 @@ class Storage:
         for copy in copies or ():
             copy.is_behind = copy.stale = True
             copy._outdate_copies()
-
-    def relative(self, _: int) -> None:
-        """Stand in for ``links.linked`` in the callers that have not moved to it."""

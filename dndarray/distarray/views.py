@@ -24,8 +24,3 @@ def transposed(x: DNDarray, axes: Sequence[int]) -> DNDarray:
     strides = x._strides
     strides = None if strides is None else tuple(strides[axis] for axis in axes)
     return view_of(x, x._piece.transpose(axes), x.layout.projected(axes), strides)
-
-
-def detached(copy: DNDarray, source: DNDarray) -> DNDarray:
-    """Stand in for ``links.linked`` in the callers that have not moved to it."""
-    return copy

@@ -24,7 +24,7 @@ on_a_device = pytest.mark.skipif(backend_for(device_name(None)) is HOST, reason=
         lambda t: torch.ones(2, 2).copy_(t),
         lambda t: t[torch.tensor([0])],
         lambda t: t.long() @ t.long(),
-        lambda t: t.to(torch.uint32)[t.long()],
+        lambda t: t.to(torch.uint32) * t.to(torch.uint32),
     ],
 )
 def test_it_refuses(forbidden):

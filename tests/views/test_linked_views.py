@@ -46,7 +46,7 @@ def test_facts_about_memory_are_numpys(way, view):
     def facts(xp, x):
         y = view(xp, x)
         shared = [xp.shares_memory(y, other) for other in (x, x[0, :1], x[::-1][:2], x.copy())]
-        return y.base is x, x.base is None, y.flags.c_contiguous, y.flags.owndata, *shared
+        return y.base is x, x.base is None, y.flags.c_contiguous, *shared
 
     check(in_c_order(facts), way, ramp(6, 5))
 

@@ -21,7 +21,8 @@ _ON_TRUTHS |= {np.multiply: np.logical_and, np.minimum: np.logical_and}
 
 def is_associative(ufunc: np.ufunc) -> bool:
     """Return whether the terms of a fold can be grouped in any way."""
-    return ufunc.identity is not None or ufunc in _ASSOCIATIVE
+    is_numpys = getattr(np, ufunc.__name__, None) is ufunc  # SciPy gives any function an identity
+    return is_numpys and (ufunc.identity is not None or ufunc in _ASSOCIATIVE)
 
 
 def _typed(ufunc: np.ufunc, piece: Any, dtype: Any, out: Any) -> Any:
@@ -72,22 +73,28 @@ def _reduce(
     is_whole = axis is None or not piece.ndim
     axes = tuple(range(piece.ndim)) if is_whole else normalize_axis_tuple(axis, piece.ndim)
     kept = tuple(n for a, n in enumerate(piece.shape) if a not in axes)
+    is_ordered = bool(axes) and not is_associative(ufunc)
     if where is not True or not piece.size:
         start = {} if initial is None else {"initial": initial}
         count = int(not piece.size and all(piece.shape[a] for a in axes))
         nothing = ufunc.reduce(np.ones(count, piece.dtype), dtype=type(piece.dtype), **start)
-    if where is not True:
+    if where is not True and not is_ordered:
         neutral = (
             nothing if ufunc.identity is None else np.array(ufunc.identity).astype(piece.dtype)
         )
         piece = np.where(where, piece, neutral)
     if not piece.size:
         result, initial = np.full(kept, nothing, like=piece), None
+    elif where is not True and is_ordered:  # no filler would leave the result alone
+        result, initial = np.full(kept, nothing, like=piece), None
+        flags = np.broadcast_to(uploaded(where, piece), piece.shape)
+        for row, chosen in zip(*(np.moveaxis(p, axes[0], 0) for p in (piece, flags)), strict=True):
+            ufunc(result, row, out=result, where=chosen)
     elif axes and (tensor := _by_torch(ufunc, piece, axes)) is not None:
         result = piece_of(tensor, piece.dtype)
     else:
         rows = np.moveaxis(piece, axes, range(len(axes))).reshape(-1, *kept)
-        if initial is not None and not is_associative(ufunc):
+        if initial is not None and is_ordered:
             rows, initial = np.concatenate([np.full_like(rows[:1], initial), rows]), None
         result = _folded(ufunc, rows)
     if initial is not None:
