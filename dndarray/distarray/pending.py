@@ -33,6 +33,7 @@ class Entry:
         self.view: View | None = None
         self.slot: int = -1 if before is None else before.slot + 1  # its place in the tape's items
         self.scalars: Sequence[tuple[int, np.dtype]] = ()  # by position among the operands
+        self.constant: tuple[Any, Any] = None, None  # the last scalar, also as an array
         self.makes_array = True
         self.may_be_postponed = False  # whether running the tape may leave it without a piece
         self.plan: Any = None  # for the tape that ends here
@@ -93,7 +94,7 @@ class Tape:
         return tuple(key)
 
     def append(self, entry: Entry, operands: Sequence[Any]) -> Any:
-        """Add an entry, and return its array, or True for a write. If it raises, it adds nothing."""
+        """Add an entry or raise, and return its array, or True for a write."""
         items = self.items
         if entry.scalars:
             items += [np.array(operands[place], dtype) for place, dtype in entry.scalars]
@@ -106,6 +107,34 @@ class Tape:
         items.append(ref(x))
         if entry.may_be_postponed:
             x._storage = _waiting_on(_Insisting(self.run, items[-1]))
+        return x
+
+    def repeat(self, head: Hashable, left: Any, right: Any) -> DNDarray | None:
+        """Do ``key`` and ``append`` for a small operator that has come here before, or nothing.
+
+        Short steps spend most of their time here, so this is written out without calls.
+        """
+        first: Any
+        second: Any
+        if (kind := type(left)) is not DNDarray:
+            first = kind
+        elif not isinstance(first := left._piece, Entry):
+            first = self.adopted.get(id(left))
+        if (kind := type(right)) is not DNDarray:
+            second = kind
+        elif not isinstance(second := right._piece, Entry):
+            second = self.adopted.get(id(right))
+        entry = self.last.after.get((head, first, second))
+        if entry is None or entry.ends_tape or entry.may_be_postponed:
+            return None
+        for place, dtype in entry.scalars:
+            if (number := right if place else left) is not entry.constant[0]:
+                entry.constant = number, np.array(number, dtype)
+            self.items.append(entry.constant[1])
+        x = _new(DNDarray)
+        self.last = x._piece = entry
+        x._home, x._view, x._storage = entry.home, None, self.storage
+        self.items.append(ref(x))
         return x
 
     def substitute(self, x: DNDarray, made: DNDarray) -> None:
@@ -181,7 +210,8 @@ def is_linked(x: DNDarray) -> bool:
 
 def note_origin(view: DNDarray, x: DNDarray, key: Any) -> None:
     """Remember that ``view`` is ``x[key]``, so that a tape can tell how such views overlap."""
-    view._origin = x, x._piece, view._piece, key
+    if view._storage is x._storage:
+        view._origin = x, x._piece, view._piece, key
 
 
 def origin_of(view: DNDarray) -> tuple[DNDarray, Any] | None:

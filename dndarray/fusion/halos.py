@@ -8,13 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from communication import Communicator
+from communication.boxes import Boxes
+from communication.transfers import Messages
 
+from ..backend import HOST
 from ..layout.layout import Box, Layout, Shape
-from ..layout.plan import MESSAGES, Parts, Plan, overlaps, replica_choice, volumes
-from ..movement.driver import Move, planned_exchange, run_transfers
+from ..layout.plan import overlaps, replica_choice, volumes
 from .graph import Access, Along, Value
 
 Span = tuple[int, int]
+
+_LARGEST_KEPT = 2**15  # bytes of buffers that serve every run
 
 
 class Part(NamedTuple):
@@ -109,6 +113,7 @@ class Halo:
         self._outgoing: list[tuple[slice, Shape, Box]] = []
         self._incoming: list[tuple[slice, Shape, int]] = []
         self._sizes: list[Shape] = []
+        self._kept: tuple | None = None
         arrivals = self._plan(new_slot) if self.tables else []
         share, own = share_of(frame, self._rank), (self._held[self._rank].tolist(), base.slot)
         self.parts = {
@@ -140,7 +145,7 @@ class Halo:
         return len(self.tables) - 1
 
     def _plan(self, new_slot: Callable[[], int]) -> list[tuple[int, list, int]]:
-        """Lay the boxes out in two flat buffers. Return table, box and slot of each that arrives."""
+        """Lay out two flat buffers. Return the table, box and slot of all that arrives."""
         rank, held, tables = self._rank, self._held, np.stack(self.tables, axis=1)
         replica = replica_choice(self.base.home.layout)
         partners = (replica == replica[rank]) & (np.arange(len(held)) != rank)
@@ -161,27 +166,41 @@ class Halo:
                 else:
                     arrivals.append((table, box.tolist(), new_slot()))
                     self._incoming.append((place, shape, arrivals[-1][2]))
-            spans = stretches.values()
-            sides.append(
-                Parts(
-                    [*stretches], [(s.start,) for s in spans], [(s.stop - s.start,) for s in spans]
-                )
-            )
+            sides.append(Boxes.of([(peer, (place,)) for peer, place in stretches.items()]))
             self._sizes.append((end,))
-        self._move = Move((), transfer=planned_exchange(MESSAGES, Plan(None, *sides)))
+        self.transfer = Messages(None, *sides)
         return arrivals
 
-    def prepare(self, memory: list[Any]) -> tuple[Move, Any, Any]:
-        """Pack what leaves, make room for what arrives, and return the job for the driver."""
-        piece, empty = memory[self.base.slot], self.base.home.backend.empty
-        outbox, inbox = (empty(size, piece.dtype) for size in self._sizes)
-        for place, shape, box in self._outgoing:
-            outbox[place].reshape(shape)[...] = piece[box]
-        for place, shape, slot in self._incoming:
-            memory[slot] = inbox[place].reshape(shape)
-        return self._move, outbox, inbox
+    def _buffers(self) -> tuple[Any, Any, list, list]:
+        """Return the two flat buffers, and the box in them of all that leaves and arrives."""
+        outbox, inbox = (self.base.home.backend.empty(n, self.base.dtype) for n in self._sizes)
+        leaving = [(outbox[place].reshape(shape), box) for place, shape, box in self._outgoing]
+        arriving = [(inbox[place].reshape(shape), slot) for place, shape, slot in self._incoming]
+        return outbox, inbox, leaving, arriving
+
+    def pack(self, memory: list[Any]) -> tuple[Any, Any, Any]:
+        """Pack what leaves and make room for what arrives. Return the transfer's arguments."""
+        buffers, staged = self._kept or (self._buffers(), None)
+        outbox, inbox, leaving, arriving = buffers
+        piece = memory[self.base.slot]
+        for part, box in leaving:
+            part[...] = piece[box]
+        for part, slot in arriving:
+            memory[slot] = part
+        if staged is None:
+            staged = self.transfer.stage(outbox, inbox)
+            if self.base.home.backend is HOST and outbox.nbytes + inbox.nbytes <= _LARGEST_KEPT:
+                self._kept = buffers, staged
+        return outbox, inbox, staged
 
 
 def exchange(halos: Sequence[Halo], memory: list[Any], comm: Communicator) -> None:
     """Fetch all halos of a group, after one agreement step."""
-    run_transfers(comm, "halos", [halo.prepare(memory) for halo in halos])
+    try:
+        packed = [halo.pack(memory) for halo in halos]
+    except MemoryError as error:
+        comm._agree("halos", error=error)
+        raise
+    comm._agree("halos")
+    for halo, arguments in zip(halos, packed, strict=True):
+        halo.transfer.run(comm._channel, *arguments, True)

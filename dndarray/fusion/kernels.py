@@ -19,7 +19,7 @@ _LONGEST_PLAIN_SUM = 16  # terms in one lane, as in NumPy's pairwise sum
 
 
 def vector_axis(form: Axes, lengths: Sequence[int]) -> int:
-    """Return the axis along which a loop takes many elements at once: the last that is not short."""
+    """Return the axis along which a loop takes many elements at once: the last long one."""
     long_axes = [axis for axis in form if lengths[axis] >= _SHORTEST_VECTOR]
     return long_axes[-1] if long_axes else max(reversed(form), key=lengths.__getitem__)
 
@@ -109,6 +109,8 @@ class KernelStep:
             )
         widest = max(4, *(node.dtype.itemsize for node in (*self._inputs, *self._nodes)))
         lanes = compiler.vector_bytes() // widest
+        if any(each.kind == "strided" for each in operands):
+            lanes = min(lanes, 8)
         while lanes >= 2 * sizes[:, -1].max() and lanes > 4:
             lanes //= 2
         number = {node: i for i, node in enumerate((*self._inputs, *self._nodes))}

@@ -8,17 +8,19 @@ for each operand its slot in the list, an offset, its stride along the tile axis
 import re
 import struct
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
 from ..patterns.reduce import neutral
-from .arithmetic import conversion, element, instructions
+from .arithmetic import element
+from .writer import Writer
 
 # Both are fixed by the binary interfaces of CPython and NumPy.
 LIST_ITEMS, ARRAY_DATA = object.__basicsize__ + 8, object.__basicsize__
 _BYTE = np.dtype(np.uint8)
+_CALLS = re.compile(r"call (.*?) (@llvm[\w.]+)\((.*)\)")
+_TYPES = re.compile(r"(?:^|, )(<.*?>|\w+) ")
 
 
 class Operand(NamedTuple):
@@ -51,76 +53,6 @@ class Nest(NamedTuple):
     code: tuple[Instruction, ...]
 
 
-class _Writer:
-    """Instructions on vectors, as text."""
-
-    def __init__(self, lanes: int) -> None:
-        self.lanes, self.lines, self.variables = lanes, [], []
-
-    def emit(self, text: str) -> str:
-        name = f"%v{len(self.lines)}"
-        self.lines.append(f"{name} = {text}")
-        return name
-
-    def variable(self, kind: str) -> str:
-        self.variables.append(f"%a{len(self.variables)} = alloca {kind}")
-        return f"%a{len(self.variables) - 1}"
-
-    def vector(self, dtype: np.dtype, lanes: int = 0) -> str:
-        return f"<{lanes or self.lanes} x {element(dtype)}>"
-
-    def suffix(self, dtype: np.dtype, lanes: int = 0) -> str:
-        return f"v{lanes or self.lanes}{f'f{8 * dtype.itemsize}' if dtype.kind == 'f' else element(dtype)}"
-
-    def at(self, pointer: str, offset: str | int, unit: str = "i8") -> str:
-        return self.emit(f"getelementptr {unit}, ptr {pointer}, i64 {offset}")
-
-    def splat(self, kind: str, value: str) -> str:
-        vector = f"<{self.lanes} x {kind}>"
-        first = self.emit(f"insertelement {vector} poison, {kind} {value}, i32 0")
-        mask = f"<{self.lanes} x i32> zeroinitializer"
-        return self.emit(f"shufflevector {vector} {first}, {vector} poison, {mask}")
-
-    def apply(self, name: str, dtype: np.dtype, args: Sequence[str], lanes: int = 0) -> str:
-        values, mask = list(args), f"<{lanes or self.lanes} x i1>"
-        names = {"t": self.vector(dtype, lanes), "f": self.suffix(dtype, lanes), "m": mask}
-        for template in instructions(name, dtype.kind) or ():
-            values.append(self.emit(template.format(*values, e=element(dtype), **names)))
-        return values[-1]
-
-    def cast(self, value: str, old: np.dtype, new: np.dtype, lanes: int = 0) -> str:
-        if (template := conversion(old, new)) is None:
-            return value
-        return self.emit(
-            template.format(value, t=self.vector(old, lanes), n=self.vector(new, lanes))
-        )
-
-    def select(self, mask: str, dtype: np.dtype, yes: str, no: str) -> str:
-        vector = self.vector(dtype)
-        return self.emit(f"select <{self.lanes} x i1> {mask}, {vector} {yes}, {vector} {no}")
-
-    @contextmanager
-    def only_if(self, condition: str) -> Iterator[None]:
-        label = f"if{len(self.lines)}"
-        self.lines += [f"br i1 {condition}, label %{label}, label %{label}.end", f"{label}:"]
-        yield
-        self.lines += [f"br label %{label}.end", f"{label}.end:"]
-
-    @contextmanager
-    def counting(self, start: str | int, stop: str, step: int = 1) -> Iterator[str]:
-        counter, label = self.variable("i64"), f"loop{len(self.lines)}"
-        self.lines += [f"store i64 {start}, ptr {counter}", f"br label %{label}", f"{label}:"]
-        index = self.emit(f"load i64, ptr {counter}")
-        with self.only_if(self.emit(f"icmp slt i64 {index}, {stop}")):
-            yield index
-            following = self.emit(f"add nsw i64 {index}, {step}")
-            self.lines += [
-                f"store i64 {following}, ptr {counter}",
-                f"br label %{label}",
-                f"{label}.x:",
-            ]
-
-
 def _stored(dtype: np.dtype) -> np.dtype:
     return _BYTE if dtype.kind == "b" else dtype
 
@@ -132,7 +64,7 @@ def _neutral(instruction: Instruction) -> str:
     return f"splat ({element(dtype)} {text})"
 
 
-class _Kernel(_Writer):
+class _Kernel(Writer):
     def __init__(self, nest: Nest) -> None:
         super().__init__(nest.lanes)
         self.nest = nest
@@ -227,6 +159,14 @@ class _Kernel(_Writer):
         first = self.at(pointer, self.emit(f"mul i64 {index}, {stride}"))
         return self.emit(f"getelementptr i8, ptr {first}, <{self.lanes} x i64> {offsets}")
 
+    def _lanes(self, i: int, pointer: str, index: str) -> Iterator[str]:
+        """Give each lane's address. Loads one by one are quicker than the processors' gathers."""
+        stride = self.strides[i][-1]
+        address = self.at(pointer, self.emit(f"mul i64 {index}, {stride}"))
+        for _ in range(self.lanes):
+            yield address
+            address = self.at(address, stride)
+
     def _masked(self, i: int, address: str, mask: str | None) -> tuple[str, str]:
         """Return the end of the name of a masked load or store, and its common arguments."""
         operand, lanes = self.nest.operands[i], self.lanes
@@ -243,6 +183,13 @@ class _Kernel(_Writer):
             value = self.splat(
                 element(stored), self.emit(f"load {element(stored)}, ptr {pointer}, align 1")
             )
+        elif kind == "strided" and mask is None:
+            value, scalar = "poison", element(stored)
+            for lane, address in enumerate(self._lanes(i, pointer, index)):
+                item = f"{scalar} {self.emit(f'load {scalar}, ptr {address}, align 1')}"
+                value = self.emit(
+                    f"insertelement {self.vector(stored)} {value}, {item}, i32 {lane}"
+                )
         else:
             name, arguments = self._masked(i, self._address(i, pointer, index), mask)
             vector, verb = self.vector(stored), "gather" if kind == "strided" else "load"
@@ -254,6 +201,11 @@ class _Kernel(_Writer):
     def _store(self, i: int, value: str, pointer: str, index: str, mask: str | None) -> None:
         dtype, kind, _ = self.nest.operands[i]
         value = f"{self.vector(_stored(dtype))} {self.cast(value, dtype, _stored(dtype))}"
+        if kind == "strided" and mask is None:
+            for lane, address in enumerate(self._lanes(i, pointer, index)):
+                item = self.emit(f"extractelement {value}, i32 {lane}")
+                self.lines.append(f"store {element(_stored(dtype))} {item}, ptr {address}, align 1")
+            return
         name, arguments = self._masked(i, self._address(i, pointer, index), mask)
         verb = "scatter" if kind == "strided" else "store"
         self.lines.append(f"call void @llvm.masked.{verb}.{name}({value}, {arguments})")
@@ -333,8 +285,8 @@ def assembly(nest: Nest, name: str) -> str:
     kernel = _Kernel(nest)
     body = "\n".join([*kernel.variables, *kernel.lines])
     declarations = {
-        f"declare {result} {function}({', '.join(re.findall(r'(?:^|, )(<.*?>|[a-z0-9]+) ', arguments))})"
-        for result, function, arguments in re.findall(r"call (.*?) (@llvm[\w.]+)\((.*)\)", body)
+        f"declare {result} {function}({', '.join(_TYPES.findall(arguments))})"
+        for result, function, arguments in _CALLS.findall(body)
     }
     head = f"define void @{name}(ptr %table, ptr %list, i64 %start, i64 %stop) nounwind {{"
     return "\n".join([head, body, "ret void", "}", *sorted(declarations)])

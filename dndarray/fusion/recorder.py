@@ -15,6 +15,7 @@ from ..distarray.links import is_behind
 from ..distarray.pending import Entry, Tape, is_linked, is_plain, origin_of, view_facts, waits_on
 from . import compiler, entries, running
 from .graph import Operation, Slice, Value, values_up_to
+from .keys import frozen_key
 from .postponing import Postponed
 
 # A tape of the first length ends between two steps of a stencil, and of the second in any case.
@@ -160,8 +161,9 @@ class Recorder:
         """Return the entry of an array, which is added to the tape if it was there before."""
         if (known := tape.entry_of(x)) is not None:
             return known
-        if (origin := origin_of(x)) is not None and is_plain(origin[0]):
-            parent, frozen = self._adopt(tape, origin[0]), origin[1]
+        origin = origin_of(x)
+        if origin and is_plain(origin[0]) and (frozen := frozen_key(origin[1])) is not None:
+            parent = self._adopt(tape, origin[0])
 
             def view() -> Entry | None:
                 if (entry := entries.sliced(tape.last, [], [parent], frozen)) is not None:

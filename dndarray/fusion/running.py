@@ -1,4 +1,4 @@
-"""Run a tape: plan it once, find which of its arrays are still alive, and give those their pieces."""
+"""Run a tape: plan it once, find which of its arrays are alive, and give those their pieces."""
 
 from collections.abc import Callable, Collection, Sequence
 from functools import partial, reduce
@@ -44,7 +44,7 @@ def _last_uses(groups: Sequence[Group]) -> dict[Value, Group]:
 
 
 class Plan:
-    """The groups of a tape. They depend on which results are alive only as the ranks agree on it."""
+    """The groups of a tape. They depend only on facts that all ranks share."""
 
     def __init__(self, last: Entry) -> None:
         values = values_up_to(last)

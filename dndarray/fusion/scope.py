@@ -16,19 +16,38 @@ from communication.settings import settings
 
 from ..distarray.array import DNDarray, Elements
 from ..distarray.operation import is_deferring, recording
-from ..patterns.elementwise import apply_ufunc
-from . import entries, rules
+from . import composites, entries, rules
 from .recorder import Recorder
 
 __all__ = ["fused"]
 
 
-@functools.cache
+_OPERATORS = {
+    each: (entries.elementwise, each)
+    for each in vars(np).values()
+    if isinstance(each, np.ufunc)
+    and (each.nout, each.signature) == (1, None)
+    and each is not np.power
+}
+_HOMES = {"norm": "dndarray.linalg."}
+_NUMBERS = frozenset({int, float, complex, bool, slice})
+_METHODS = {"": rules.ufunc, "outer": composites.ufunc_outer, "reduce": composites.ufunc_reduce}
+
+
+def _unless_deferring(rule: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    return None if is_deferring() else rule(*args, **kwargs)
+
+
+@functools.lru_cache(maxsize=4096)
 def _rule_for(function: Any) -> Callable[..., Any] | None:
-    if getattr(function, "func", None) is apply_ufunc:
-        return functools.partial(rules.ufunc, function.args[0])
-    is_ours = getattr(function, "__module__", "").startswith("dndarray.ops.")
-    return rules.RULES.get(function.__name__) if is_ours else None
+    name = function.__name__
+    if isinstance(function, functools.partial) and isinstance(function.args[0], np.ufunc):
+        rule = _METHODS.get(name.removeprefix(function.args[0].__name__).lstrip("."))
+        return rule and functools.partial(rule, function.args[0])
+    rule = (rules.RULES | composites.RULES).get(name)
+    if not (rule and function.__module__.startswith(_HOMES.get(name, "dndarray.ops."))):
+        return None
+    return functools.partial(_unless_deferring, rule) if hasattr(function, "may_defer") else rule
 
 
 class Scope(Recorder):
@@ -37,32 +56,38 @@ class Scope(Recorder):
     def __init__(self) -> None:
         super().__init__()
         self.depth = 0  # of ``fused`` blocks
-        self._context: Context | None = None
-        self._records = True
+        # NumPy keeps its error state in the context, which is much quicker to compare.
+        self._quiet_context: Context | None = None
 
     def _may_record(self) -> bool:
-        # NumPy keeps its error state in the context, which is much quicker to compare.
         context = copy_context()
         try:
-            if context == self._context:
-                return self._records
+            if context == self._quiet_context:
+                return True
         except Exception:  # another library's variable, which cannot be compared
             pass
-        self._context = context
-        self._records = {*np.geterr().values()} <= {"warn", "ignore"}
-        return self._records
+        is_quiet = {*np.geterr().values()} <= {"warn", "ignore"}
+        self._quiet_context = context if is_quiet else None
+        return is_quiet
 
     def operate(self, ufunc: np.ufunc, left: Any, right: Any) -> DNDarray | None:
         """Record a binary operator, if that is simple."""
-        if current.call is not None or ufunc in _INDIRECT or not self._may_record():
+        if current.call is not None or (head := _OPERATORS.get(ufunc)) is None:
             return None
-        return self.record((entries.elementwise, ufunc), (left, right))
+        try:
+            is_quiet = copy_context() == self._quiet_context
+            if is_quiet and (result := self._tape.repeat(head, left, right)) is not None:
+                return result
+        except Exception:  # the general way deals with it
+            pass
+        return self.record(head, (left, right)) if self._may_record() else None
 
     def __call__(self, function: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> Any:
-        if (rule := _rule_for(function)) is not None and self._may_record() and not is_deferring():
-            if (result := rule(self, *args, **kwargs)) is not None:
-                return None if result is True else result
-        self._run_for(f"{function.__name__} is not fused", (*args, *kwargs.values()))
+        rule = _rule_for(function)
+        if rule and self._may_record() and (result := rule(self, *args, **kwargs)) is not None:
+            return None if result is True else result
+        if self._tapes:
+            self._run_for(f"{function.__name__} is not fused", (*args, *kwargs.values()))
         return function(*args, **kwargs)
 
     def _run_for(self, reason: str, arguments: Iterable[Any]) -> None:
@@ -77,10 +102,6 @@ class Scope(Recorder):
                 self._run_for(reason, value.values())
             elif isinstance(value, Elements) or (callable(value) and not isinstance(value, type)):
                 self.run(reason)
-
-
-_INDIRECT = frozenset({np.power, np.matmul, np.divmod})
-_NUMBERS = frozenset({int, float, complex, bool, slice})
 
 
 class _Threads(threading.local):

@@ -35,11 +35,9 @@ class Report(NamedTuple):
     reason: str  # why it ended
 
     def __str__(self) -> str:
-        names, how = (
-            ", ".join(dict.fromkeys(self.operations)),
-            "compiled" if self.compiled else "NumPy",
-        )
-        return f"group of {len(self.operations)} on {self.shape} ({how}): {names}; ended: {self.reason}"
+        names = ", ".join(dict.fromkeys(self.operations))
+        kind = f"{'compiled' if self.compiled else 'uncompiled'} group of {len(self.operations)}"
+        return f"{kind} on {self.shape}: {names}; ended because {self.reason}"
 
 
 def view_on(value: Value, piece: Any) -> DNDarray:
@@ -117,7 +115,7 @@ class Stage:
         )
 
     def _choose_tiling(self, memory: list[Any]) -> Tiling:
-        """Return compiled steps if they are worth having and can be had. This changes no message."""
+        """Return compiled steps if they pay and can be had. This changes no message."""
         if (
             self._may_compile
             and not self._is_compiled

@@ -96,7 +96,7 @@ class NumPyStep:
                 # NumPy has quicker loops for an operand that has no axes.
                 is_scalar = not memory[slot].ndim and len(views) + 1 < len(operands)
                 views.append(memory[slot] if is_scalar else memory[slot][tuple(key)])
-            self._function(*views)
+            self._function(*views[:-1], out=views[-1])
 
 
 def passes(nodes: Sequence[Node]) -> list[list[Node]]:
