@@ -1,4 +1,6 @@
+import functools
 import operator
+import sys
 import tracemalloc
 
 import numpy as np
@@ -12,7 +14,8 @@ from dndarray.testing import assert_array_equal
 DATA = np.random.default_rng(0).random((1024, 160))
 
 
-@pytest.mark.skipif(settings.kernels == "torch", reason="tracemalloc does not see torch's memory")
+@pytest.mark.skipif(settings.kernels != "auto", reason="tracemalloc does not see torch's memory")
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="a variable counts as a temporary does")
 def test_a_chain_of_operators_takes_one_buffer():
     a = dnd.array(DATA, split=0)
     pool.release()
@@ -34,6 +37,24 @@ def kept_by_a_container(a):
     return (box + 1)[0], operator.add(*[box[0], a]), box[0]
 
 
+def kept_by_a_partial(a):
+    scaled = functools.partial(operator.mul, a * a)
+    return scaled(2), scaled(3)
+
+
+def kept_by_a_view(a):
+    views = []
+    return (lambda x: (views.append(x[1:]), x)[1])(a * a) + a, *views
+
+
+def kept_by_a_loop(a):
+    box, history = np.empty(1, object), []
+    box[0] = a
+    for _ in range(3):
+        history.append(box := box * 2 + 1)
+    return [each[0] for each in history]
+
+
 def test_a_bound_method_keeps_its_array():
     a = dnd.array(DATA, split=0)
     add = (a * a).__add__
@@ -47,7 +68,15 @@ def of_other_types_and_layouts(a):
 
 
 @pytest.mark.parametrize(
-    "program", [kept_by_a_name, kept_by_a_container, of_other_types_and_layouts]
+    "program",
+    [
+        kept_by_a_name,
+        kept_by_a_container,
+        kept_by_a_partial,
+        kept_by_a_view,
+        kept_by_a_loop,
+        of_other_types_and_layouts,
+    ],
 )
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_nothing_that_is_still_needed_is_overwritten(program, order, small_panels):

@@ -7,8 +7,17 @@ import numpy as np
 import pytest
 
 from dndarray.layout.cuts import chunk_cuts, even_cuts
-from dndarray.layout.layout import split_layout
-from dndarray.layout.plan import moved_elements, plan_move
+from dndarray.layout.grid import Grid
+from dndarray.layout.interning import Interned
+from dndarray.layout.layout import Layout, split_layout
+from dndarray.layout.plan import (
+    covers,
+    is_local,
+    moved_elements,
+    plan_boxes,
+    plan_move,
+    replica_choice,
+)
 from dndarray.layout.shards import check_tiling
 
 
@@ -53,3 +62,39 @@ def test_tilings_are_judged_as_counting_would():
         else:
             check_tiling(boxes, shape, str)
     assert verdicts == {"overlap", "gap", "tiling"}
+
+
+def random_layout(rng, shape, world):
+    lengths = [(1, 1), (2, 1), (2, 2), (3, 2), (1, 6)][rng.integers(5)]
+    grid = Grid(rng.permutation(world)[: np.prod(lengths)].reshape(lengths), world)
+    roles = rng.integers(len(shape) + 1, size=2).tolist()
+    orders = tuple(tuple(g for g in (1, 0) if roles[g] == axis) for axis in range(len(shape)))
+    inner = (
+        np.sort(rng.integers(n + 1, size=grid.count(o) - 1))
+        for n, o in zip(shape, orders, strict=True)
+    )
+    return Layout(
+        tuple((0, *c.tolist(), n) for c, n in zip(inner, shape, strict=True)), grid, orders
+    )
+
+
+def test_bisecting_finds_what_the_table_of_all_boxes_does():
+    rng, verdicts = np.random.default_rng(0), set()
+    for _ in range(150):
+        shape = tuple(rng.integers(6, size=rng.integers(1, 4)).tolist())
+        source, target = (random_layout(rng, shape, 6) for _ in "ab")
+        verdicts.add(is_local(source, target))
+        assert is_local(source, target) == covers(source.bounds, target.bounds)
+        for rank in range(6):
+            expected = plan_boxes(source.bounds, target.bounds, replica_choice(source), rank)
+            assert plan_move(source, target, rank) == expected
+    assert verdicts == {True, False}
+
+
+def test_interning_keeps_the_living_and_forgets_the_dead():
+    table, kept = Interned(), set()
+    assert table.canonical("kept", kept) is kept
+    for key in range(20_000):
+        table.canonical(key, set())
+    assert table.canonical("kept", set()) is kept
+    assert len(table._entries) < 5000
