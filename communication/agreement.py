@@ -11,7 +11,7 @@ import numpy as np
 from . import traffic
 from .calls import call_digest, call_name, describe_call, steps_in_call, user_line
 from .device_buffer import DeviceBuffer
-from .digests import digest
+from .digests import DIGESTERS, digest
 from .disagreement import ABSENT, Account, is_out_of_memory, missed_failure, portable, verdict
 from .library import HAS_THREADS, IS_MPICH, MPI, refuse_other_threads
 from .notes import PROBE_TAG, drain
@@ -100,7 +100,9 @@ class Agreement:
         if not HAS_THREADS:
             refuse_other_threads()
         if settings.checks:
-            number = hash((call_digest(), digest((facts,)), self.failures))
+            digester = digest if type(facts) is tuple else DIGESTERS.get(type(facts))
+            number = digester(facts) if digester else digest((facts,))
+            number = hash((call_digest(), number, self.failures))
         elif always or carries:
             number = 0
         elif error is not None:

@@ -101,12 +101,15 @@ def call_digest() -> int:
     if call is None:
         return 0
     if len(call) > 3:
-        current.call = *call[:4], call[4] + 1
-        return call[3]
+        function, args, kwargs, number, steps = call
+        current.call = function, args, kwargs, number, steps + 1
+        return number
     function, args, kwargs = call
-    given = () if hasattr(function, "arguments_differ") else (*args, *kwargs.items())
-    number = digest((function.__name__, *given), _argument_text)
-    current.call = function, args, kwargs, number, 1
+    if hasattr(function, "arguments_differ"):
+        args, kwargs = (), {}
+    given = (function.__name__, *args, *kwargs.items()) if kwargs else (function.__name__, *args)
+    number = digest(given, _argument_text)
+    current.call = *call, number, 1
     return number
 
 

@@ -5,12 +5,14 @@ A digest only has to tell ranks that something differs. They then compare texts 
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 from zlib import crc32
 
 import numpy as np
 
 
+@lru_cache(maxsize=1024)
 def of_text(text: str) -> int:
     """Return the digest of a string."""
     return crc32(text.encode(errors="replace"))
@@ -22,6 +24,18 @@ def of_dtype(dtype: np.dtype) -> int:
     return of_text(str(dtype))
 
 
+class Digested:
+    """Values whose digest is worked out once, for a plan that runs many times."""
+
+    __slots__ = ("digest", "values")
+
+    def __init__(self, *values: Any) -> None:
+        self.values, self.digest = values, digest(values)
+
+    def __repr__(self) -> str:
+        return repr(self.values)
+
+
 # The types that need no text, to which higher layers add theirs. Python hashes -1 as it does -2.
 DIGESTERS: dict[type, Callable[[Any], int]] = {
     int: (2).__mul__,
@@ -29,6 +43,8 @@ DIGESTERS: dict[type, Callable[[Any], int]] = {
     type(None): lambda _: 1,
     slice: lambda part: digest((part.start, part.stop, part.step)),
     str: of_text,
+    Digested: attrgetter("digest"),
+    np.ufunc: lambda ufunc: of_text(ufunc.__name__),
     **{getattr(np.dtypes, name): of_dtype for name in np.dtypes.__all__},
 }
 

@@ -17,20 +17,19 @@ _LARGEST_PACKED = 2**18  # bytes; beyond, MPI walks the memory itself unless its
 Wires = list[tuple[Buffer, Buffer]]  # each box, and the memory through which it passes
 
 
-def _wire(part: Buffer) -> Buffer:
-    """Return the part itself if MPI can work on it, or else new memory of its shape."""
-    if isinstance(part, np.ndarray) and (
-        part.flags.c_contiguous
-        or (part.nbytes > _LARGEST_PACKED and not Boxes.whole(part).has_short_runs(part))
-    ):
-        return part
-    return wire_buffer(part, part.size).reshape(part.shape)
-
-
-def _message(wire: Buffer) -> list:
-    if wire.flags.c_contiguous and wire.size <= settings.count_limit:
-        return [exposed(wire), wire.size, ELEMENTARY[wire.itemsize]]
-    return [exposed(wire), 1, strided_type(runs_of(wire.shape, wire.strides), wire.itemsize)]
+def _message(part: Buffer) -> tuple[list, Buffer]:
+    """Return a box as MPI takes it, and the memory: its own if MPI can work on that, or new."""
+    size, itemsize = part.size, part.itemsize
+    is_on_host = isinstance(part, np.ndarray)
+    if not (is_on_host and part.flags.c_contiguous):
+        is_long = is_on_host and part.nbytes > _LARGEST_PACKED
+        if is_long and not Boxes.whole(part).has_short_runs(part):
+            runs = runs_of(part.shape, part.strides)
+            return [exposed(part), 1, strided_type(runs, itemsize)], part
+        part = wire_buffer(part, size).reshape(part.shape)
+    if size > settings.count_limit:
+        return [exposed(part), 1, strided_type(((size, itemsize),), itemsize)], part
+    return [exposed(part), size, ELEMENTARY[itemsize]], part
 
 
 class Messages:
@@ -47,14 +46,14 @@ class Messages:
         outgoing, incoming, copies = [], [], []
         for box in self.sends.boxes:
             part = source[box]
-            if (wire := _wire(part)) is not part:
-                copy_into(wire, part)
-            outgoing.append((_message(wire), wire))
+            outgoing.append(message := _message(part))
+            if message[1] is not part:
+                copy_into(message[1], part)
         for box in self.receives.boxes:
             part = target[box]
-            if (wire := _wire(part)) is not part:
-                copies.append((part, wire))
-            incoming.append(_message(wire))
+            incoming.append(message := _message(part))
+            if message[1] is not part:
+                copies.append((part, message[1]))
         if self.kept:
             copies.append((target[self.kept[1]], source[self.kept[0]]))
         return outgoing, incoming, copies
@@ -71,7 +70,7 @@ class Messages:
         outgoing, incoming, copies = staged
         requests = []
         for number, peer in enumerate(self.receives.peers):
-            requests.append(channel.Irecv(incoming[number], peer, DATA_TAG))
+            requests.append(channel.Irecv(incoming[number][0], peer, DATA_TAG))
         for number, peer in enumerate(self.sends.peers):
             requests.append(channel.Isend(outgoing[number][0], peer, DATA_TAG))
         complete(requests)

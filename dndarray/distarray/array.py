@@ -85,12 +85,12 @@ def _operator(ufunc: np.ufunc, kernel: Any = None, is_reflected: bool = False) -
     def method(self: "DNDarray", other: Any) -> Any:
         if (scope := recording.scope) is not None:
             operands = (self, other)[::way]
-            return (
-                apply(*operands) if (result := scope.operate(ufunc, *operands)) is None else result
-            )
+            result = scope.operate(ufunc, *operands)
+            return apply(*operands) if result is None else result
         if kernel and (result := directly(kernel, self, other, is_reflected)) is not None:
             return result
-        if not (self._home.is_large or (type(other) is DNDarray and other._home.is_large)):
+        is_large = self._home.is_large or (type(other) is DNDarray and other._home.is_large)
+        if not (is_large and kernel):
             return apply(other, self) if is_reflected else apply(self, other)
         counts = getrefcount(self), getrefcount(other)
         caller = sys._getframe().f_back or sys._getframe()
@@ -286,10 +286,10 @@ class DNDarray(ArrayState):
         self.flat[:] = value
 
     def __getitem__(self, key: Any) -> Any:
-        return operations["getitem"](self, key)
+        return operations["subscript"](self, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        operations["setitem"](self, key, value)
+        operations["assign_subscript"](self, key, value)
 
     def __pow__(self, other: Any) -> Any:
         if ufunc := _short_power(self, other):

@@ -16,7 +16,7 @@ from .state import ArrayState
 
 ALONE = object()  # the second operand of a unary function
 
-_NUMBERS = frozenset(
+NUMBERS = frozenset(
     {int, float, complex, bool, *(np.dtype(code).type for code in "?bhilBHILefdFD")}
 )
 _new = object.__new__
@@ -37,11 +37,9 @@ def _is_ready(x: ArrayState) -> bool:
 def directly(kernel: Callable[..., Any], x: Any, other: Any, is_reflected: bool = False) -> Any:
     """Return ``kernel(x, other)``, or None if that takes the general route."""
     home, mine = x._home, x._piece
-    if not home.is_quick or ((x._view or x._storage) and not _is_ready(x)):
+    if not home.is_quick:
         return None
     if type(other) is type(x):
-        if (other._view or other._storage) and not _is_ready(other):
-            return None
         theirs, their_home = other._piece, other._home
         if their_home.is_scalar:
             theirs = theirs if other._storage else theirs[()]
@@ -49,9 +47,13 @@ def directly(kernel: Callable[..., Any], x: Any, other: Any, is_reflected: bool 
             if not (home.is_scalar and their_home.is_quick):
                 return None
             home = their_home
-    elif type(other) in _NUMBERS or other is ALONE:
+        if (other._view or other._storage) and not _is_ready(other):
+            return None
+    elif type(other) in NUMBERS or other is ALONE:
         theirs = other
     else:
+        return None
+    if (x._view or x._storage) and not _is_ready(x):
         return None
     if home.is_scalar and not x._storage:
         mine = mine[()]  # NumPy's scalars have far quicker operators
@@ -81,7 +83,7 @@ def updated_directly(ufunc: np.ufunc, x: Any, other: Any) -> bool:
         if not is_alike or (other._storage and other._storage.stale):
             return False
         other = other._piece
-    elif type(other) not in _NUMBERS:
+    elif type(other) not in NUMBERS:
         return False
     try:
         ufunc(x._piece, other, out=x._piece)

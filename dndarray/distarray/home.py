@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from communication import Communicator
 
 from ..backend import HOST, backend_for
-from ..layout.layout import Box, Layout
+from ..layout.layout import Box, Layout, split_layout
 
 _LARGEST_QUICK_PIECE = 2**15
 
@@ -49,3 +49,9 @@ class DeviceOf(str):
 
 
 home_at = lru_cache(maxsize=4096)(Home)
+
+
+@lru_cache(maxsize=64)
+def scalar_home(comm: Communicator, device: str) -> Home:
+    """Return the home of a replicated 0-d array."""
+    return home_at(split_layout((), None, comm.size), comm, device)

@@ -1,16 +1,38 @@
-"""The arrays that an operation writes its results to."""
+"""What an elementwise operation has to know of its operands, and the arrays that it writes to."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from ..backend import Piece
 from .aliasing import Order
 from .array import DNDarray, assemble
+from .direct import NUMBERS
 from .gates import writing
 from .home import Home
 from .pieces import allocate
 from .temporaries import SPARE
+
+
+def facts_of(values: Sequence[Any]) -> Hashable:
+    """Return all that a plan can depend on, or None unless all are arrays, numbers or None."""
+    facts: list[Any] = []
+    for x in values:
+        if type(x) is DNDarray:
+            facts += x._home, x._view, x._piece.dtype
+        elif type(x) in NUMBERS or x is None:
+            facts.append(type(x))
+        else:
+            return None
+    return tuple(facts)
+
+
+@lru_cache(maxsize=4096)
+def memo_for(*facts: Hashable) -> list[Any]:
+    """Return a list in which to keep the plan that follows from some facts."""
+    return []
 
 
 class writing_all:
@@ -30,12 +52,15 @@ class writing_all:
 
 
 def new_result(
-    home: Home, dtype: np.dtype, order: Order | None, operands: Sequence[DNDarray]
+    home: Home, dtype: np.dtype, order: Order | None, operands: Sequence[Any]
 ) -> DNDarray:
     """Return an array to fill, on the memory of an operand that nothing will read again if any."""
     for x in operands if home.is_large else ():
-        is_alike = x._home is home and x._storage is None and x._piece.dtype == dtype
-        if is_alike and getattr(x, "_fate", None) is SPARE and x._order == order:
+        is_alike = type(x) is DNDarray and x._home is home and x._storage is None
+        is_spare = is_alike and getattr(x, "_fate", None) is SPARE
+        if is_spare and x._piece.dtype == dtype and x._order == order:
             x._fate = None
             return assemble(x._piece, home, x._view)
+    if order is None:
+        return assemble(home.backend.empty(home.lshape, dtype), home)
     return allocate(home.layout, dtype, home, order)

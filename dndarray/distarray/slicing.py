@@ -10,13 +10,16 @@ import numpy as np
 from communication.buffers import empty_beside
 
 from ..layout.cuts import owner, sliced_cuts
-from ..layout.layout import Layout, Shape, cut_at
+from ..layout.layout import Shape, cut_at
 from ..layout.scheme import derived
-from .array import DNDarray
-from .views import Strides, view_of
+from .aliasing import View, dense_strides
+from .array import DNDarray, assemble
+from .home import Home, home_at
 
 # One entry per axis of an array, plus None for each new axis.
 BasicKey = tuple[int | range | None, ...]
+# Where a view lies, its index in this rank's piece if the rank has a part of it, and its memory.
+Selection = tuple[Home, tuple | None, View]
 
 
 def is_basic(item: Any) -> bool:
@@ -72,11 +75,10 @@ def basic_key(items: Sequence[Any], shape: Shape) -> BasicKey:
 
 
 @lru_cache(maxsize=4096)
-def _selection(
-    source: Layout, key: BasicKey, strides: Strides, rank: int
-) -> tuple[Layout, tuple | None, Strides]:
-    """Return a view's layout, its index in this rank's piece if it has a part, and its strides."""
-    scheme = source.scheme
+def selection(home: Home, key: BasicKey, view: View | None) -> Selection | None:
+    """Return what a key picks from an array, or None if it has a negative step."""
+    source, rank = home.layout, home.comm.rank
+    scheme, strides = source.scheme, view.strides if view else dense_strides(source.shape)
     cell, axis = scheme.cells.get(rank), -1
     cuts: list[tuple[int, ...]] = []
     local: list[Any] = []
@@ -95,23 +97,33 @@ def _selection(
             picked.append((axis, owner(points, item)))
             local.append(item - points[mine])
             continue
+        if (step := item.step) < 0:
+            return None
         cuts.append(new := sliced_cuts(points, item))
-        count, step = new[mine + 1] - new[mine], item.step
+        count = new[mine + 1] - new[mine]
         start = item.start + new[mine] * step - points[mine] if count else 0
         local.append(slice(start, start + count * step, step))
         axes.append(axis)
         steps.append(strides[axis] * step if strides else 0)
     if picked or len(axes) != source.ndim:
         scheme = derived(scheme, tuple(axes), tuple(picked))
-    local_key = (*local, ...) if rank in scheme.cells else None
-    return cut_at(tuple(cuts), scheme), local_key, None if strides is None else tuple(steps)
+    return (
+        home_at(cut_at(tuple(cuts), scheme), home.comm, home.device),
+        (*local, ...) if rank in scheme.cells else None,
+        View(None if strides is None else tuple(steps), False, view is None or view.writeable),
+    )
+
+
+def view_at(x: DNDarray, chosen: Any) -> DNDarray:
+    """Return the view for a ``Selection``."""
+    home, index, view = chosen
+    piece = empty_beside(x._piece, home.lshape) if index is None else x._piece[index]
+    return assemble(piece, home, view, x._storage or x._shared_storage())
 
 
 def select(x: DNDarray, key: BasicKey) -> DNDarray:
     """Return the view for a key without negative steps. An integer leaves it with its owners."""
-    layout, local_key, strides = _selection(x._home.layout, key, x._strides, x._home.comm.rank)
-    piece = empty_beside(x._piece, (0,) * layout.ndim) if local_key is None else x._piece[local_key]
-    return view_of(x, piece, layout, strides)
+    return view_at(x, selection(x._home, key, x._view))
 
 
 def slab(x: DNDarray, axis: int, start: int | None, stop: int | None) -> DNDarray:

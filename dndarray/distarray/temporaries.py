@@ -38,8 +38,12 @@ class _UsedUp(Storage):
         )
 
 
-def _is_spare(x: Any, references: int, caller: FrameType) -> bool:
-    if references != _TEMPORARY or not isinstance(x, ArrayState) or x._storage is not None:
+_USED_UP = _UsedUp()
+_USED_UP.stale = True
+
+
+def _is_spare(x: ArrayState, caller: FrameType) -> bool:
+    if x._storage is not None:
         return False
     code, line, place = getattr(x, "_fate", None) or (None, 0, 0)
     is_fresh = code is caller.f_code and line == caller.f_lineno and place < caller.f_lasti
@@ -50,9 +54,11 @@ def with_spares(
     apply: Callable[..., Any], operands: Sequence[Any], counts: Sequence[int], caller: FrameType
 ) -> Any:
     """Return an operator's ``apply(*operands)``, given the reference counts of its operands."""
-    spares = [x for x, count in zip(operands, counts, strict=True) if _is_spare(x, count, caller)]
-    for x in spares:
-        x._fate = SPARE
+    spares = []
+    for side, x in enumerate(operands):
+        if counts[side] == _TEMPORARY and isinstance(x, ArrayState) and _is_spare(x, caller):
+            x._fate = SPARE
+            spares.append(x)
     try:
         result = apply(*operands)
     finally:
@@ -62,6 +68,5 @@ def with_spares(
         result._fate = caller.f_code, caller.f_lineno, caller.f_lasti
         for x in spares:
             if x._piece is result._piece:
-                x._storage = _UsedUp()
-                x._storage.stale = True
+                x._storage = _USED_UP
     return result

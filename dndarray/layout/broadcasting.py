@@ -77,7 +77,7 @@ def _rating(layouts: Sequence[Layout], position: int, shape: Shape) -> _Rating:
     return _Rating(loses_cuts, elements, own.is_replicated, position, supplied, first_axis)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
 def common_layout(layouts: tuple[Layout, ...]) -> Layout:
     """Return the layout of the operand with the smallest largest piece, ties to the left.
 

@@ -25,6 +25,6 @@ class Interned(Generic[Value]):
             if (known := entries.setdefault(key, mine)()) is None:
                 entries[key], known = mine, complete
             if len(entries) > self._room:
-                self._entries = {key: entry for key, entry in entries.items() if entry()}
+                self._entries = {key: each for key, each in entries.items() if each() is not None}
                 self._room = 2 * len(self._entries) + _LEAST_ROOM
         return known

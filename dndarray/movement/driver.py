@@ -9,7 +9,7 @@ import numpy as np
 from communication import Communicator, reductions
 from communication.boxes import Boxes
 from communication.buffers import empty_beside
-from communication.calls import fingerprint
+from communication.digests import Digested
 from communication.transfers import (
     Assembly,
     Broadcast,
@@ -116,6 +116,9 @@ def move_piece(piece: Piece, source: Layout, target: Layout, comm: Communicator)
     )
 
 
+_combining = lru_cache(maxsize=256)(Digested)
+
+
 def combine_in_group(
     piece: Piece,
     layout: Layout,
@@ -130,7 +133,7 @@ def combine_in_group(
     ``exclusive`` combines only the earlier ranks' pieces, and leaves the first one undefined.
     ``error`` is this rank's failure in making the piece, which all ranks then raise.
     """
-    facts = layout, axes, fingerprint(combine), int(exclusive)
+    facts = _combining(layout, axes, getattr(combine, "__name__", ""), exclusive)
     group = group_along(layout.grid, axes, comm.rank)
     if error is None:
         is_among_all = group is None and comm.size > 1

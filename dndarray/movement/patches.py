@@ -6,12 +6,12 @@ and the kernel runs once on each block in which every operand comes from one pla
 # ruff: noqa: B905 (a keyword makes zip slower than these short loops)
 
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
 
 from communication.boxes import Boxes
 from communication.buffers import dense_copy, may_overlap
+from communication.digests import Digested
 from communication.transfers import Messages, Move, run_transfers
 
 from ..backend import Piece, is_piece
@@ -31,13 +31,23 @@ class _Need(NamedTuple):
     operand: int
     layout: Layout
     move: Move
-    arrivals: Boxes | None  # if it is shifted, the move brings only these boxes, packed
+    is_shifted: bool = False  # then the move brings only what is lacking
+    arrivals: Boxes | None = None  # and if that is not one box, these are packed
 
 
 # A box of the result's piece; the number of the buffer that has its values, and their corner there.
 _Patch = tuple[Box, int, Sequence[int]]
 # A box of the result's piece; for each operand the number of a buffer, and a box of it or None.
 _Block = tuple[Box, list[tuple[int, Box | None]]]
+
+
+class Supply(NamedTuple):
+    """How all operands get to this rank's piece in ``home``; ``blocks`` only if one is shifted."""
+
+    home: Home
+    needs: list[_Need]
+    blocks: list[_Block] | None
+    facts: Digested | None
 
 
 def _source_of(patches: list[_Patch], block: Box) -> tuple[int, Box]:
@@ -59,7 +69,7 @@ def _broadcast_box(shape: Shape, block: Box) -> Box | None:
 
 
 def _blocks(
-    patched: dict[int, list[_Patch]], layouts: tuple[Layout | None, ...], lshape: Shape
+    patched: dict[int, list[_Patch]], layouts: list[Layout | None], lshape: Shape
 ) -> list[_Block]:
     spans = []
     for axis, length in enumerate(lshape):
@@ -79,61 +89,71 @@ def _blocks(
     ]
 
 
-@lru_cache(maxsize=4096)
-def _plan(
-    layouts: tuple[Layout | None, ...], home: Home
-) -> tuple[list[_Need], list[_Block] | None]:
-    """Return what must be fetched, and the blocks if some operand is shifted."""
+def supply_for(operands: Sequence[Any], home: Home) -> Supply:
+    """Return the plan for operands with these layouts and dtypes, which broadcast to ``home``."""
+    layouts = [home_of(x).layout if type(x) is DNDarray else None for x in operands]
     result, rank, buffers = home.layout, home.comm.rank, len(layouts)
+    origin = (0,) * result.ndim
     needs: list[_Need] = []
     patched: dict[int, list[_Patch]] = {}
     for i, own in enumerate(layouts):
         if own is None or not own.ndim or own is (wanted := needed(result, own.shape)):
             continue
         if wanted is not result or carrier(own, result).call != MESSAGES:
-            needs.append(_Need(i, wanted, compile_move(own, wanted, rank), None))
+            needs.append(_Need(i, wanted, compile_move(own, wanted, rank)))
             continue
         kept, sends, receives = plan_move(own, result, rank)
         arrivals = Boxes(*receives)
-        packed = Boxes(receives.peers, list(zip(arrivals.starts)), list(zip(arrivals.sizes)))
-        move = Move((arrivals.total,), None, Messages(None, Boxes(*sends), packed))
-        needs.append(_Need(i, result, move, arrivals))
+        if len(receives.peers) == 1:
+            shape, inbox = receives.shapes[0], Boxes(receives.peers, [origin], receives.shapes)
+        else:
+            shape = (arrivals.total,)
+            inbox = Boxes(receives.peers, list(zip(arrivals.starts)), list(zip(arrivals.sizes)))
+        move = Move(shape, None, Messages(None, Boxes(*sends), inbox))
+        needs.append(_Need(i, result, move, True, None if len(inbox.peers) == 1 else arrivals))
         patched[i] = [(kept[1], i, [part.start for part in kept[0]])] if kept else []
         for box in arrivals.boxes:
-            patched[i].append((box, buffers, (0,) * result.ndim))
+            patched[i].append((box, buffers, origin))
             buffers += 1
-    return needs, _blocks(patched, layouts, home.lshape) if patched else None
+    moving = [need.operand for need in needs if need.move.transfer]
+    facts = [fact for i in moving for fact in (layouts[i], operands[i].dtype)]
+    blocks = _blocks(patched, layouts, home.lshape) if patched else None
+    return Supply(home, needs, blocks, Digested(result, *facts) if moving else None)
+
+
+def _fetch(supply: Supply, operands: Sequence[Any], buffers: list[Any]) -> None:
+    """Replace each piece by the part that is needed, or append what it lacks."""
+    travelling, jobs = [], []
+    for need in supply.needs:
+        i, layout, move, is_shifted, _ = need
+        if move.transfer is None:
+            buffers[i] = buffers[i][move.local_box or ...]
+        elif not is_shifted and order_of(operands[i]) is not None:
+            buffers[i] = aligned_piece(operands[i], layout)  # which keeps its memory order
+        else:
+            travelling.append(need)
+            jobs.append((move, buffers[i], None))
+    arrived = run_transfers(supply.home.comm, supply.facts, jobs) if jobs else ()
+    for (i, _, _, is_shifted, arrivals), piece in zip(travelling, arrived):
+        if not is_shifted:
+            buffers[i] = piece
+        elif arrivals is None:
+            buffers.append(piece)
+        elif arrivals.total:
+            buffers += arrivals.slots(piece)
 
 
 def lined_up_blocks(
-    operands: Sequence[Any], home: Home, written: Sequence[Piece] = ()
+    supply: Supply, operands: Sequence[Any], written: Sequence[Piece] = ()
 ) -> list[tuple[Any, list[Any]]]:
-    """Return indices that tile this rank's piece in ``home``, each with the operands' parts for it.
+    """Return indices that tile this rank's piece of the result, each with the operands' parts.
 
     The parts are to read, and stay valid while the ``written`` pieces change block by block.
     """
-    buffers, layouts = [], []
-    for x in operands:
-        is_array = type(x) is DNDarray
-        buffers.append(read_piece(x) if is_array else x)
-        layouts.append(home_of(x).layout if is_array else None)
-    needs, blocks = _plan(tuple(layouts), home)
-    travelling, jobs, facts = [], [], [home.layout]
-    for i, layout, move, arrivals in needs:
-        if move.transfer is None:
-            buffers[i] = buffers[i][move.local_box or ...]
-        elif arrivals is None and order_of(operands[i]) is not None:
-            buffers[i] = aligned_piece(operands[i], layout)  # which keeps its memory order
-        else:
-            travelling.append((i, arrivals))
-            jobs.append((move, buffers[i], None))
-            facts += layouts[i], buffers[i].dtype
-    if jobs:
-        for (i, arrivals), arrived in zip(travelling, run_transfers(home.comm, tuple(facts), jobs)):
-            if arrivals is None:
-                buffers[i] = arrived
-            else:
-                buffers += arrivals.slots(arrived)
+    home, needs, blocks, _ = supply
+    buffers = [read_piece(x) if type(x) is DNDarray else x for x in operands]
+    if needs:
+        _fetch(supply, operands, buffers)
     if not home.holds:
         return []
     if blocks is None:
@@ -142,7 +162,10 @@ def lined_up_blocks(
         for i, buffer in enumerate(buffers[: len(operands)]):
             if buffer is not target and is_piece(buffer) and may_overlap(buffer, target):
                 buffers[i] = dense_copy(buffer)
-    return [
-        (block, [buffers[i] if box is None else buffers[i][box] for i, box in sources])
-        for block, sources in blocks
-    ]
+    found = []
+    for block, sources in blocks:
+        parts = []
+        for i, box in sources:
+            parts.append(buffers[i] if box is None else buffers[i][box])
+        found.append((block, parts))
+    return found

@@ -9,15 +9,16 @@ from communication.settings import settings
 
 from ..backend import kernels
 from ..distarray.array import DNDarray
-from ..distarray.elements import total_of
 from ..distarray.gates import home_of, read_piece
+from ..distarray.outputs import memo_for
 from ..distarray.pieces import allocate, beside, wrap
 from ..distarray.slicing import slab
+from ..distarray.totals import total_of
 from ..layout.broadcasting import common_layout
 from ..layout.contraction import SMALL_RESULT, K, M, N, choose_strategy, lowered, product_layout
 from ..layout.layout import Layout
 from ..layout.plan import is_local
-from ..movement.patches import lined_up_blocks
+from ..movement.patches import lined_up_blocks, supply_for
 from ..movement.remap import aligned, aligned_piece, assign, moved
 
 
@@ -78,19 +79,21 @@ def _multiply(
 
 def real_dot(a: DNDarray, b: DNDarray) -> DNDarray:
     """Return the product of two vectors of one real dtype, summed in the agreement step."""
-    home, other = home_of(a), home_of(b).layout
-    if home.layout is other:
+    home, other, dtype = home_of(a), home_of(b), a.dtype
+    if home.layout is other.layout:
         pairs = [(..., [read_piece(a), read_piece(b)])]
     else:
-        home = beside(home, common_layout((home.layout, other)))
-        pairs = lined_up_blocks((a, b), home)
+        if not (memo := memo_for(home, other, dtype)):
+            layout = common_layout((home.layout, other.layout))
+            memo.append(supply_for((a, b), beside(home, layout)))
+        home, pairs = memo[0].home, lined_up_blocks(memo[0], (a, b))
     term, error = 0.0, None
     try:
         for _, (left, right) in pairs:
             term = term + left @ right
     except (FloatingPointError, RuntimeWarning) as caught:
         error = caught
-    return total_of(term, a.dtype, home, error)
+    return total_of(term, dtype, home, error)
 
 
 def stays_put(matrix: DNDarray, axis: int) -> bool:

@@ -2,23 +2,27 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from communication.settings import settings
+
+from ..backend import Piece
 from ..distarray.aliasing import Order, memory_order
 from ..distarray.array import DNDarray
-from ..distarray.direct import called_directly, is_descending
+from ..distarray.direct import NUMBERS, called_directly, is_descending
 from ..distarray.gates import home_of, read_piece, strides_of
-from ..distarray.outputs import new_result, writing_all
-from ..distarray.pieces import allocate, beside, wrap
+from ..distarray.home import Home
+from ..distarray.outputs import facts_of, memo_for, new_result, writing_all
+from ..distarray.pieces import allocate, beside, checked_dtype, wrap
 from ..distarray.placing import checked_order
 from ..layout.broadcasting import broadcast_shape, common_layout, needed
 from ..layout.layout import Layout, Shape
-from ..movement.patches import lined_up_blocks
+from ..movement.patches import Supply, lined_up_blocks, supply_for
 from ..movement.remap import aligned_piece, assign
 from ..movement.spreading import spread_layout
-from .operands import as_arrays, as_operands, stand_in
+from .operands import are_ready, as_arrays, as_operands, stand_in
 from .terms import on_terms
 
 
@@ -66,10 +70,15 @@ def map_elements(function: Callable[..., Any], *values: Any, **options: Any) -> 
     if DNDarray not in map(type, operands):
         operands = as_arrays(*values)
     arrays = [operand for operand in operands if type(operand) is DNDarray]
-    layout = result_layout(arrays)
+    if not (memo := memo_for(facts_of(operands), settings.split, settings.panel_bytes)):
+        layout = result_layout(arrays)
+        memo.append(
+            (supply_for(operands, beside(arrays[0], layout)), result_order(arrays, layout.shape))
+        )
+    supply, order = memo[0]
+    home, layout = supply.home, supply.home.layout
     dtype = function(*map(stand_in, operands), **options).dtype
-    home, order = beside(arrays[0], layout), result_order(arrays, layout.shape)
-    blocks = lined_up_blocks(operands, home)
+    blocks = lined_up_blocks(supply, operands)
     if len(blocks) == 1:
         return wrap(function(*blocks[0][1], **options), layout, home, order)
     result = allocate(layout, dtype, home, order)
@@ -78,7 +87,7 @@ def map_elements(function: Callable[..., Any], *values: Any, **options: Any) -> 
     return result
 
 
-def _refuse_negative_powers(exponent: Any, where: Any, like: DNDarray) -> None:
+def _refuse_negative_powers(exponent: Any, where: Any, like: Home) -> None:
     """Raise NumPy's error on every rank, and before anything is written."""
     if where is not True:
         exponent = map_elements(np.where, where, exponent, 0)
@@ -119,50 +128,113 @@ def _output_layout(given: Sequence[DNDarray], arrays: Sequence[DNDarray]) -> Lay
     return given[0].layout
 
 
+class _Plan(NamedTuple):
+    """All of a ufunc call that does not depend on values."""
+
+    supply: Supply
+    dtypes: list[np.dtype | None]  # of the new results; None where ``out`` is written in place
+    order: Order | None
+    is_integer_power: bool
+
+
+def _call(ufunc: np.ufunc, parts: Sequence[Any], targets: tuple, options: dict[str, Any]) -> Any:
+    """Call NumPy. One more part than inputs is the mask."""
+    if len(parts) > ufunc.nin:
+        return ufunc(*parts[:-1], out=targets, where=parts[-1], **options)
+    return ufunc(*parts, out=targets, **options)
+
+
+def _planned(
+    ufunc: np.ufunc, operands: Sequence[Any], outputs: tuple, order: str, options: dict[str, Any]
+) -> _Plan:
+    arrays = [operand for operand in operands if type(operand) is DNDarray]
+    given = [output for output in outputs if output is not None]
+    layout = _output_layout(given, arrays) if given else result_layout(arrays)
+    probes = list(map(stand_in, operands))
+    probed = _call(ufunc, probes, tuple(map(stand_in, outputs)), options)
+    dtypes = [
+        None if output is not None and output.layout is layout else checked_dtype(result.dtype)
+        for output, result in zip(outputs, probed if ufunc.nout > 1 else [probed], strict=True)
+    ]
+    is_power = ufunc is np.power and layout.size > 0
+    return _Plan(
+        supply_for(operands, beside((given or arrays)[0], layout)),
+        dtypes,
+        result_order(arrays, layout.shape, order),
+        is_power and ufunc(*probes[:2], dtype=options.get("dtype")).dtype.kind == "i",
+    )
+
+
+def _run(
+    plan: _Plan, ufunc: np.ufunc, operands: Sequence[Any], outputs: tuple, options: dict[str, Any]
+) -> Any:
+    supply, dtypes, order, is_integer_power = plan
+    has_mask = len(operands) > ufunc.nin
+    if is_integer_power:
+        _refuse_negative_powers(operands[1], operands[2] if has_mask else True, supply.home)
+    results, strays, is_in_place = list(outputs), [], False
+    for number, dtype in enumerate(dtypes):
+        if dtype is None:
+            is_in_place = True
+        else:
+            results[number] = new_result(supply.home, dtype, order, operands)
+            if outputs[number] is not None:
+                strays.append((outputs[number], results[number]))
+    if strays and has_mask:
+        assign(*((new, output) for output, new in strays))
+    if is_in_place:
+        with writing_all(results) as targets:
+            _fill(targets, targets, supply, ufunc, operands, options)
+    else:
+        _fill(list(map(read_piece, results)), (), supply, ufunc, operands, options)
+    if strays:
+        assign(*strays)
+        results = [new if old is None else old for old, new in zip(outputs, results, strict=True)]
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+def _fill(
+    targets: list[Piece],
+    at_risk: Sequence[Piece],
+    supply: Supply,
+    ufunc: np.ufunc,
+    operands: Sequence[Any],
+    options: dict[str, Any],
+) -> None:
+    blocks = lined_up_blocks(supply, operands, at_risk)
+    for box, parts in blocks:
+        boxes = (targets[0][box],) if len(targets) == 1 else tuple(t[box] for t in targets)
+        _call(ufunc, parts, boxes, options)
+    if not blocks:  # a number that is out of range is an error here too
+        _call(
+            ufunc,
+            list(map(stand_in, operands)),
+            tuple(np.empty(0, t.dtype) for t in targets),
+            options,
+        )
+
+
 def apply_ufunc(
     ufunc: np.ufunc, *inputs: Any, out: Any = None, where: Any = True, **options: Any
 ) -> Any:
     """Call an elementwise ufunc, with any of its options."""
-    if out is None and where is True and not options:
-        result = called_directly(ufunc, inputs)
-        if result is not None or (result := on_terms(ufunc, inputs)) is not None:
+    outputs, memo = _checked_outputs(out, ufunc.nout), []
+    if where is True and not options:
+        if out is None and (result := called_directly(ufunc, inputs)) is not None:
+            return result
+        if facts := facts_of(inputs + outputs):
+            memo = memo_for(ufunc, facts, settings.split, settings.panel_bytes)
+        if memo:
+            return _run(memo[0], ufunc, inputs, outputs, options)
+        if out is None and (result := on_terms(ufunc, inputs)) is not None:
             return result
     order, _ = options.pop("order", "K"), options.pop("subok", None)
-    outputs = _checked_outputs(out, ufunc.nout)
-    given = [] if out is None else [output for output in outputs if output is not None]
-    values = inputs if where is True else (*inputs, where)
-    operands = as_operands(*given, *values)[len(given) :]
-    if DNDarray not in map(type, operands[: len(inputs)]):
-        operands = as_arrays(*given, *values)[len(given) :]
-    arrays = [operand for operand in operands if type(operand) is DNDarray]
-    layout = _output_layout(given, arrays) if given else result_layout(arrays)
-    home = beside((given or arrays)[0], layout)
-
-    def kernel(parts: list[Any], targets: tuple) -> Any:
-        if where is True:
-            return ufunc(*parts, out=targets, **options)
-        return ufunc(*parts[:-1], out=targets, where=parts[-1], **options)
-
-    probed = kernel(list(map(stand_in, operands)), tuple(map(stand_in, outputs)))
-    if ufunc is np.power and layout.size:
-        base, exponent = map(stand_in, operands[:2])
-        if ufunc(base, exponent, dtype=options.get("dtype")).dtype.kind == "i":
-            _refuse_negative_powers(operands[1], True if where is True else operands[2], arrays[0])
-
-    results, strays = [], []
-    for number, result in enumerate(outputs):
-        if result is None or home_of(result).layout is not layout:
-            dtype = (probed if ufunc.nout == 1 else probed[number]).dtype
-            new = new_result(home, dtype, result_order(arrays, layout.shape, order), arrays)
-            strays += [] if result is None else [(result, new)]
-            result = new
-        results.append(result)
-    if strays and where is not True:
-        assign(*((new, output) for output, new in strays))
-    with writing_all(results) as targets:
-        for box, parts in lined_up_blocks(operands, home, targets):
-            kernel(parts, tuple([target[box] for target in targets]))
-    if strays:
-        assign(*strays)
-        results = [new if old is None else old for old, new in zip(outputs, results, strict=True)]
-    return results[0] if ufunc.nout == 1 else tuple(results)
+    given = [output for output in outputs if output is not None]
+    operands: Sequence[Any] = inputs if where is True else (*inputs, where)
+    if DNDarray not in map(type, inputs) or not are_ready((*given, *operands), NUMBERS):
+        values, memo = operands, []  # the plan is for other arrays than the user's
+        operands = as_operands(*given, *values)[len(given) :]
+        if DNDarray not in map(type, operands[: len(inputs)]):
+            operands = as_arrays(*given, *values)[len(given) :]
+    memo.append(_planned(ufunc, operands, outputs, order, options))
+    return _run(memo[0], ufunc, operands, outputs, options)

@@ -64,7 +64,7 @@ def anchor(values: Sequence[Any]) -> DNDarray | None:
     return best
 
 
-def _are_ready(values: Sequence[Any], others: Collection[type]) -> bool:
+def are_ready(values: Sequence[Any], others: Collection[type]) -> bool:
     """Return whether ``as_array`` would change none of the values, but those of ``others``."""
     first = None
     for value in values:
@@ -81,7 +81,7 @@ def _are_ready(values: Sequence[Any], others: Collection[type]) -> bool:
 
 def as_arrays(*values: Any) -> list[DNDarray]:
     """Return all values as arrays on one communicator and device."""
-    if _are_ready(values, ()):
+    if are_ready(values, ()):
         return list(values)
     values = tuple(as_array(value) if holds_arrays(value) else value for value in values)
     like = anchor(values)
@@ -90,7 +90,7 @@ def as_arrays(*values: Any) -> list[DNDarray]:
 
 def as_operands(*values: Any) -> list[Any]:
     """Like :func:`as_arrays`, but Python numbers stay, so that they do not widen a dtype."""
-    if _are_ready(values, WEAK_SCALARS):
+    if are_ready(values, WEAK_SCALARS):
         return list(values)
     arrays = iter(as_arrays(*(value for value in values if type(value) not in WEAK_SCALARS)))
     return [value if type(value) in WEAK_SCALARS else next(arrays) for value in values]

@@ -12,11 +12,11 @@ from communication.buffers import dense_copy
 
 from ..backend import control, kernels
 from ..distarray.array import DNDarray
-from ..distarray.elements import total_of
 from ..distarray.gates import home_of, read_piece
 from ..distarray.home import Home
 from ..distarray.operation import is_deferring
 from ..distarray.pieces import beside, checked_dtype, wrap
+from ..distarray.totals import total_of
 from ..layout.layout import Layout
 from ..movement.driver import combine_in_group
 from ..movement.remap import deliver, resolved

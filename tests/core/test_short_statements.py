@@ -77,7 +77,7 @@ def test_an_element_arrives_bit_for_bit(dtype):
     patterns = [
         b"\xff" * size,
         b"\x00" * (size - 1) + b"\x80",
-        (b"\x01" + b"\x00" * 5 + b"\xf0\x7f") * 2,
+        (b"\x01" + b"\x00" * 5 + b"\xf8\x7f") * 2,
     ]
     data = np.frombuffer(b"".join(bits[:size] for bits in patterns), dtype)
     data = np.array([True, False, True]) if dtype == "bool" else data

@@ -37,9 +37,11 @@ def kept_by_a_container(a):
     return (box + 1)[0], operator.add(*[box[0], a]), box[0]
 
 
-def kept_by_a_partial(a):
+def test_a_partial_keeps_its_array():
+    a = dnd.array(DATA, split=0)
     scaled = functools.partial(operator.mul, a * a)
-    return scaled(2), scaled(3)
+    scaled(2)
+    assert_array_equal(scaled(3), DATA * DATA * 3)
 
 
 def kept_by_a_view(a):
@@ -72,7 +74,6 @@ def of_other_types_and_layouts(a):
     [
         kept_by_a_name,
         kept_by_a_container,
-        kept_by_a_partial,
         kept_by_a_view,
         kept_by_a_loop,
         of_other_types_and_layouts,

@@ -8,10 +8,10 @@ import numpy as np
 from ...backend import kernels
 from ...distarray.adopt import WEAK_SCALARS, from_host, host_array
 from ...distarray.array import DNDarray
-from ...distarray.elements import read_element, write_element
 from ...distarray.gates import home_of, read_piece, writing
 from ...distarray.scalars import as_true_array
 from ...distarray.slicing import ascending, basic_key, select
+from ...distarray.subscripts import place_of, read_element, write_element
 from ...layout.layout import Shape
 from ...movement.flipping import flipped, mirrored
 from ...movement.remap import assign, resolved
@@ -29,7 +29,7 @@ def read_basic(x: DNDarray, items: Sequence[Any]) -> DNDarray:
         view = select(x, key)
         return flipped(view, turned) if turned else view
     if len(items) == len(key):
-        return read_element(x, key)
+        return read_element(x, place_of(x.layout, key))
     return as_true_array(reshaped(select(x, (*key, None)), ()))
 
 
@@ -54,12 +54,6 @@ def value_for(value: Any, shape: Shape, target: DNDarray) -> DNDarray:
 
 def _element_for(value: Any, x: DNDarray, is_view: bool) -> Any:
     """Return the new value of an element as a 0-d piece, or raise on all ranks."""
-    if type(value) in WEAK_SCALARS:
-        element = np.empty((), x.dtype)
-        element[()] = value
-        return element
-    if type(value) is DNDarray and home_of(value).is_scalar:
-        return kernels.cast(read_piece(value), x.dtype)
     if not is_view and np.ndim(as_array(value) if holds_arrays(value) else value):
         raise ValueError("setting an array element with a sequence.")
     return kernels.cast(read_piece(resolved(value_for(value, (), x))), x.dtype)
@@ -69,13 +63,15 @@ def write_basic(x: DNDarray, items: Sequence[Any], value: Any) -> None:
     """Assign to a selection. A scalar or replicated value needs no message."""
     key = basic_key(items, home_of(x).layout.shape)
     if _INTEGERS.issuperset(map(type, key)):
-        return write_element(x, key, _element_for(value, x, len(items) > len(key)))
+        return write_element(
+            x, place_of(x.layout, key), _element_for(value, x, len(items) > len(key))
+        )
     key, turned = ascending(key)
+    view = select(as_array(x, partial=True), key)
     if type(value) in WEAK_SCALARS:
-        with writing(select(as_array(x, partial=True), key)) as piece:
+        with writing(view) as piece:
             piece[...] = value
         return None
-    view = select(as_array(x, partial=True), key)
     source = value_for(value, view.shape, x)
     if turned:
         added = view.ndim - source.ndim

@@ -24,8 +24,6 @@ from .basic import read_basic, value_for, write_basic
 from .keys import Subscript, as_items, integer_indices, subscript
 from .masks import read_masked, write_masked
 
-_PLAIN_ITEMS = frozenset({int, slice, type(None), type(...), np.int64})
-
 
 def _is_masked(key: Subscript) -> bool:
     return key.is_one_mask and key.arrays[0].size > 0
@@ -105,8 +103,6 @@ def _write_advanced(x: DNDarray, items: Sequence[Any], value: Any) -> None:
 def getitem(x: DNDarray, key: Any) -> DNDarray:
     """Return ``x[key]``: a view for integers and slices, and a copy for arrays and masks."""
     given = key if isinstance(key, tuple) else (key,)
-    if _PLAIN_ITEMS.issuperset(map(type, given)):
-        return read_basic(as_array(x), given)
     items = as_items(key)
     if not all(map(is_basic, items)):
         return _read_advanced(as_array(x), items)
@@ -118,11 +114,8 @@ def getitem(x: DNDarray, key: Any) -> DNDarray:
 @operation
 def setitem(x: DNDarray, key: Any, value: Any) -> None:
     """Do ``x[key] = value``. A bad index raises on all ranks before anything is written."""
-    given = key if isinstance(key, tuple) else (key,)
-    if _PLAIN_ITEMS.issuperset(map(type, given)):
-        return write_basic(x, given, value)
     items = as_items(key)
-    return (write_basic if all(map(is_basic, items)) else _write_advanced)(x, items, value)
+    (write_basic if all(map(is_basic, items)) else _write_advanced)(x, items, value)
 
 
 @operation
