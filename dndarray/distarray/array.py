@@ -14,6 +14,7 @@ import torch
 from communication.digests import DIGESTERS, of_dtype
 
 from ..backend import Piece
+from ..layout.drawing import as_html
 from ..layout.layout import Layout
 from .aliasing import View
 from .direct import ALONE, called_directly, directly, updated_directly
@@ -78,12 +79,17 @@ def _apply(ufunc: np.ufunc, *inputs: Any, **options: Any) -> Any:
     return operations["ufunc"](ufunc)(*inputs, **options)
 
 
+def _is_known(x: Any) -> bool:
+    """Return whether an operand is one that has its value, so that there is nothing to record."""
+    return type(x) is not DNDarray or not (x._storage or x._home.layout.ndim)
+
+
 def _operator(ufunc: np.ufunc, kernel: Any = None, is_reflected: bool = False) -> Any:
     """Return a binary operator's method. A ``kernel`` does the same on pieces and scalars."""
     apply, way = partial(_apply, ufunc), -1 if is_reflected else 1
 
     def method(self: "DNDarray", other: Any) -> Any:
-        if (scope := recording.scope) is not None:
+        if (scope := recording.scope) is not None and not (_is_known(self) and _is_known(other)):
             operands = (self, other)[::way]
             result = scope.operate(ufunc, *operands)
             return apply(*operands) if result is None else result
@@ -346,6 +352,9 @@ class DNDarray(ArrayState):
 
     def __repr__(self) -> str:
         return operations["describe"](self)
+
+    def _repr_html_(self) -> str:
+        return as_html(self.layout, repr(self))
 
     def __str__(self) -> str:
         return operations["array_str"](self)

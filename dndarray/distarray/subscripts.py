@@ -82,9 +82,9 @@ def subscript(x: DNDarray, key: Any) -> DNDarray:
     """Serve ``x[key]``."""
     home, storage, items = x._home, x._storage, key if type(key) is tuple else (key,)
     layout = home.layout
-    if recording.scope is None and not layout.scheme.partial and not (storage and storage.stale):
+    if not layout.scheme.partial and not (storage and storage.stale):
         if len(items) != layout.ndim or not _INTEGERS.issuperset(map(type, items)):
-            if chosen := _selected(x, items):
+            if recording.scope is None and (chosen := _selected(x, items)):
                 return view_at(x, chosen)
         elif (place := place_of(layout, items)) and current.call is None:
             digest = hash((place, of_dtype(x._piece.dtype)))
@@ -115,7 +115,9 @@ def _assigned(x: DNDarray, items: tuple, value: Any) -> bool:
         if theirs or not (place := place_of(home.layout, items)):
             return False
         index = place[1] if home.comm.rank in place[0] else None
-    elif (chosen := _selected(x, items)) and theirs in (None, chosen[0]):
+    elif (
+        recording.scope is None and (chosen := _selected(x, items)) and theirs in (None, chosen[0])
+    ):
         index = chosen[1]
     else:
         return False
@@ -127,7 +129,7 @@ def _assigned(x: DNDarray, items: tuple, value: Any) -> bool:
 def assign_subscript(x: DNDarray, key: Any, value: Any) -> None:
     """Serve ``x[key] = value``."""
     view, storage = x._view, x._storage
-    is_free = x._home.is_plain and recording.scope is None and (view is None or view.writeable)
+    is_free = x._home.is_plain and (view is None or view.writeable)
     is_free = is_free and not (storage and (storage.stale or storage.family is not None))
     if not is_free or not _assigned(x, key if type(key) is tuple else (key,), value):
         operations["setitem"](x, key, value)
