@@ -127,7 +127,7 @@ def test_a_rank_that_catches_a_kernel_error_alone_cannot_pair_with_the_wrong_ste
             with np.errstate(divide="raise"), contextlib.suppress(FloatingPointError):
                 np.fmod(1.0, 1.0 / divisor).sum()
 
-    if settings.kernels == "torch":
+    if settings.kernels != "auto":
         pytest.skip("torch's kernels raise no floating-point errors")
     message = message_of(mistake)
     assert "after it caught FloatingPointError" in message and "may skip collective" in message

@@ -40,7 +40,7 @@ def test_reductions_keep_their_own_kernels(side_by_side):
         def job(own):
             data = jumble(2 * own.size, 50, dtype=dtype)
             x = dnd.array(data, split=0, comm=own)
-            found = [getattr(x, name)(axis=0).larray.numpy() for _ in range(15)]
+            found = [getattr(x, name)(axis=0).numpy() for _ in range(15)]
             return all(np.array_equal(each, getattr(data, name)(axis=0)) for each in found)
 
         return job

@@ -66,18 +66,25 @@ def _copy(piece: DevicePiece, order: str = "C") -> DevicePiece:
     return DevicePiece(piece.values.clone(memory_format=layout), piece.dtype)
 
 
+def _has_same_values(old: Any, new: Any) -> bool:
+    comes_back = (new.astype(old.dtype) == old) & ((new.real < 0) == (old.real < 0))
+    return bool((comes_back | (np.isnan(old) & np.isnan(new))).all())
+
+
 @on_device(np.astype)
 def _astype(
     piece: DevicePiece, dtype: Any, order: str = "K", casting: Any = "unsafe", *, copy: bool = True
 ) -> DevicePiece:
     if piece.dtype != dtype:
         dtype = np.empty(0, piece.dtype).real.astype(dtype).dtype  # a date may take its unit here
-        if not np.can_cast(piece.dtype, dtype, casting):
+        if casting != "same_value" and not np.can_cast(piece.dtype, dtype, casting):
             raise TypeError(
                 f"Cannot cast array data from {piece.dtype!r} to {dtype!r} according to the "
                 f"rule {casting!r}"
             )
         before, piece = piece, DevicePiece(values_as(piece, dtype), dtype)
+        if casting == "same_value" and not _has_same_values(before, piece):
+            raise ValueError(f"could not cast 'same_value' {before.dtype} to {dtype}")
         copy = copy and piece.size > 0 and piece.span()[0] == before.span()[0]
     is_in_order = {"C": piece.flags.c_contiguous, "F": piece.flags.f_contiguous}.get(order, True)
     return _copy(piece, order) if copy or not is_in_order else piece

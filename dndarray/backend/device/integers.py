@@ -24,6 +24,12 @@ def floor_remainder(a: Tensor, b: Tensor) -> Tensor:
     return a % _divisor(b)
 
 
+def _power(a: Tensor, b: Tensor) -> Tensor:
+    if (b < 0).any():
+        raise ValueError("Integers to negative integer powers are not allowed.")
+    return a**b
+
+
 def _bit_count(a: Tensor) -> Tensor:
     a = a - ((a >> 1) & 0x5555555555555555)
     a = (a & 0x3333333333333333) + ((a >> 2) & 0x3333333333333333)
@@ -80,6 +86,7 @@ SIGNED: dict[str, Callable[..., Any]] = {
     "reciprocal": lambda a: a * (a.abs() == 1),
     "right_shift": torch.bitwise_right_shift,
     "sign": torch.sign,
+    "power": _power,
     "gcd": _on_magnitudes(_unsigned_gcd),
     "lcm": _on_magnitudes(_unsigned_lcm),
     "bitwise_count": _on_magnitudes(_bit_count),
