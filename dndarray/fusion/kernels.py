@@ -37,13 +37,17 @@ class KernelStep:
         self._operands = [*self._inputs, *(node for node in nodes if node in places)]
         self._places = [places[node] for node in self._operands]
         self._cells = list(cells(self._places, nodes[0].work, lengths))
-        self._resets = []
-        for node in nodes:
-            if node.reduced:
-                fill = Node(_filler(neutral(node.function, node.dtype)), (), node.dtype, node.form)
-                self._resets.append((NumPyStep(fill, [places[node]], lengths, tile_axis), node))
+        self._resets = [self._reset(node, places[node]) for node in nodes if node.reduced]
         self._kernel: Any = None
         self._table, self._address = np.empty(0), 0
+
+    def _reset(self, node: Node, place: Place) -> Callable[[list[Any], int, int], None]:
+        """Return the step that makes the memory of a reduction neutral."""
+        value, slot = neutral(node.function, node.dtype), place.parts[0].slot
+        if place.in_tile:
+            return lambda memory, start, stop: memory[slot].fill(value)
+        fill = Node(lambda out: out.fill(value), (), node.dtype, node.form)
+        return NumPyStep(fill, [place], self._lengths, self._tile_axis)
 
     def _geometry(self, memory: list[Any], cell: Cell, parts: Sequence[Part]) -> np.ndarray:
         """Return, by operand, its slot, the offset of the cell and its stride along each axis."""
@@ -129,10 +133,6 @@ class KernelStep:
         return Nest(len(loops), tiled, lanes, run, len(self._inputs), tuple(operands), tuple(code))
 
     def __call__(self, memory: list[Any], start: int, stop: int) -> None:
-        for reset, node in self._resets:
-            reset(memory, *((start, stop) if self._tile_axis in node.form else (0, 1)))
+        for reset in self._resets:
+            reset(memory, start, stop)
         self._kernel(self._address, id(memory), start, stop)
-
-
-def _filler(value: Any) -> Callable[[np.ndarray], None]:
-    return lambda out: out.fill(value)

@@ -18,6 +18,7 @@ from .steps import NumPyStep, passes
 from .totals import Summary, Total
 
 _HOST_TILE_BYTES, _DEVICE_TILE_BYTES = 2**19, 2**27
+_MANY_SLICES = 64
 
 
 class Tiling:
@@ -36,6 +37,7 @@ class Tiling:
         self._scratch: list[tuple[int, Node]] = []
         batches = passes(lowering.nodes) if compiled else [[node] for node in lowering.nodes]
         places = self._assign_places(batches, new_slot)
+        self._packing = self._pack_broadcasts(places, new_slot) if compiled else []
         self._steps = [
             KernelStep(batch, places, self._lengths, tile_axis)
             if compiled and is_native(batch[0])
@@ -69,17 +71,29 @@ class Tiling:
         for i, batch in enumerate(batches):
             for node in batch:
                 if node not in places and last_use[node] > i:
-                    if free := idle.get((node.form, node.dtype)):
-                        places[node] = free.pop()
-                    else:
-                        self._scratch.append((new_slot(), node))
-                        places[node] = tile_place(
-                            node.form, self._lowering.share, self._scratch[-1][0]
-                        )
+                    free = idle.get((node.form, node.dtype))
+                    places[node] = free.pop() if free else self._new_scratch(node, new_slot)
             for x in dict.fromkeys(x for node in batch for x in node.args):
                 if last_use[x] == i and x.place is None and x in places:
                     idle.setdefault((x.form, x.dtype), []).append(places[x])
         return places
+
+    def _pack_broadcasts(
+        self, places: dict[Node, Place], new_slot: Callable[[], int]
+    ) -> list[NumPyStep]:
+        """Return the steps that make dense copies of what every slice of the tile axis reads."""
+        steps = []
+        for load, place in list(places.items()):
+            is_shared = load.form and self._axis not in load.form
+            if is_shared and not load.function and self._lengths[self._axis] >= _MANY_SLICES:
+                places[load] = self._new_scratch(load, new_slot)
+                node = Node(copy, [load], load.dtype, load.form)
+                steps.append(self._numpy_step(node, [place, places[load]]))
+        return steps
+
+    def _new_scratch(self, node: Node, new_slot: Callable[[], int]) -> Place:
+        self._scratch.append((slot := new_slot(), node))
+        return tile_place(node.form, self._lowering.share, slot)
 
     def _tile_length(self, places: dict[Node, Place], waiting: Sequence[Node]) -> int:
         length = self._lengths[self._axis]
@@ -129,6 +143,8 @@ class Tiling:
         queues: list[deque] = [deque() for _ in lowering.delayed]
         for slot, node in self._scratch:
             memory[slot] = self._empty(node)
+        for step in self._packing:
+            step(memory, 0, length)
         for count, start in enumerate(range(0, length, self._rows), 1):
             stop = min(start + self._rows, length)
             for slot, node in self._renewed:
