@@ -15,6 +15,7 @@ from .nodes import Node, Place
 from .steps import Cell, NumPyStep, cells
 
 _SHORTEST_VECTOR = 6
+_STRIDED_LANES = 8
 _LONGEST_PLAIN_SUM = 16  # terms in one lane, as in NumPy's pairwise sum
 
 
@@ -114,7 +115,7 @@ class KernelStep:
         widest = max(4, *(node.dtype.itemsize for node in (*self._inputs, *self._nodes)))
         lanes = compiler.vector_bytes() // widest
         if any(each.kind == "strided" for each in operands):
-            lanes = min(lanes, 8)
+            lanes = min(lanes, _STRIDED_LANES)
         while lanes >= 2 * sizes[:, -1].max() and lanes > 4:
             lanes //= 2
         number = {node: i for i, node in enumerate((*self._inputs, *self._nodes))}
