@@ -23,7 +23,7 @@ def read_piece(x: ArrayState) -> Piece:
 
     Collective if the piece has to be brought up to date. After ``as_array`` it is local.
     """
-    if x._storage is not None:
+    if x._storage is not None and x._storage.stale:
         x._storage.refresh()
     return x._piece
 

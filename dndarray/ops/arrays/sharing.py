@@ -40,7 +40,8 @@ def _identities(x: DNDarray, owner: DNDarray) -> DNDarray:
     numbers = _identities(link.source, owner)
     if link.whole.dtype != link.source.dtype:
         raise NotImplementedError("cannot compare memory through a view(dtype) that moved data")
-    in_memory = read_piece(link.forward(numbers)).transpose(order_of(link.whole)).reshape(-1)
+    order = order_of(link.whole) or tuple(range(link.whole.ndim))
+    in_memory = read_piece(link.forward(numbers)).transpose(order).reshape(-1)
     return build(x.layout, np.dtype(np.int64), x, lambda: in_memory[_places(x, link.whole)])
 
 
