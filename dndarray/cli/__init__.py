@@ -9,12 +9,13 @@ from contextlib import redirect_stderr, redirect_stdout
 from communication import MPI_WORLD
 
 from .. import __version__
-from . import run
+from . import run, shell
 from .doctor import doctor
 
 # For each command: its summary, what adds its arguments to a parser, and what runs it with them.
 _COMMANDS = {
     "run": (run.SUMMARY, run.add_arguments, run.main),
+    "shell": (shell.SUMMARY, shell.add_arguments, shell.main),
     "doctor": (
         "describe and test this installation, alone or under mpirun or srun",
         lambda parser: None,

@@ -24,8 +24,8 @@ class _Program(argparse.Action):
         namespace.program = words
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the command's flags."""
+def add_array_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the flags that say which arrays are split, and whether they may be gathered."""
     parser.add_argument(
         "--smallest",
         type=_byte_count,
@@ -33,8 +33,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="BYTES",
         help="arrays below this stay NumPy's own (default: %(default)s)",
     )
+    meaning = "make a gather of a split array an error instead of a warning"
+    parser.add_argument("--strict", action="store_true", help=meaning)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's flags."""
+    add_array_arguments(parser)
     flags = {
-        "--strict": "make a gather of a split array an error instead of a warning",
         "--fuse": "fuse elementwise operations, as DNDARRAY_FUSE=1 does",
         "--profile": "print where the time went, by line",
         "-m": "the program is a module, as for python -m",

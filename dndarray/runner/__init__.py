@@ -13,7 +13,7 @@ from .generators import random_functions
 from .imports import swap_imports, swaps
 from .options import DEFAULT_SMALLEST, options
 from .patches import apply_patches
-from .script import conclude, execute
+from .script import execute
 
 __all__ = ["DEFAULT_SMALLEST", "prepare", "run"]
 
@@ -32,10 +32,8 @@ def prepare(smallest: int = DEFAULT_SMALLEST, strict: bool = False) -> None:
 
 def run(target: str, is_module: bool, arguments: list[str], fuse: bool, profile: bool) -> int:
     """Run a script or a module after :func:`prepare`, and return its exit status."""
-    hook = sys.excepthook
     with dnd.profile() if profile else nullcontext() as timings:
-        error = execute(target, is_module, arguments, dnd.fused() if fuse else nullcontext())
-        status = conclude(error, sys.excepthook is not hook)
+        status = execute(target, is_module, arguments, dnd.fused() if fuse else nullcontext())
     if timings is not None:
         print(timings, file=sys.stderr)
     return status

@@ -5,11 +5,11 @@ import importlib.util
 import os
 import sys
 import traceback
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from pkgutil import get_importer
 from types import CodeType, ModuleType, TracebackType
-from typing import Any
+from typing import Any, NamedTuple
 
 from communication import MPI_WORLD, MismatchError
 from communication.absence import meet
@@ -77,55 +77,73 @@ def _hide_our_frames(error: BaseException | None, seen: set[int]) -> None:
         _hide_our_frames(other, seen)
 
 
-def _everyones(news: Any, report: str) -> list[Any]:
-    """Return what each rank has to say at its end. Those still at work get an error first."""
-    if MPI_WORLD.size == 1:
-        return [news]
-    try:
-        return meet(MPI_WORLD._agreement, news, _PATIENCE if report else None) or []
-    except (ConnectionError, TimeoutError) as error:
-        streams.errors.write(report)
-        abort(1, f"rank {MPI_WORLD.rank} has ended, but {error}; aborting the job.")
+class Ending(NamedTuple):
+    """How a rank has left the user's code, if not at its end."""
+
+    is_mismatch: bool  # that is most often the echo of another rank's failure
+    rank: int
+    is_exit: bool
+    status: int
+    report: str
 
 
-def execute(
-    target: str, is_module: bool, arguments: list[str], scope: AbstractContextManager
-) -> BaseException | None:
-    """Run the user's program, and return the exception that has ended it, if any."""
+def _ending(error: BaseException) -> Ending:
+    if isinstance(error, SystemExit):
+        code = 0 if error.code is None else error.code
+        status, report = (code, "") if isinstance(code, int) else (1, f"{code}\n")
+    else:
+        _hide_our_frames(error, set())
+        status = 130 if isinstance(error, KeyboardInterrupt) else 1
+        report = "".join(traceback.format_exception(error))
+    is_mismatch, is_exit = isinstance(error, MismatchError), isinstance(error, SystemExit)
+    return Ending(is_mismatch, MPI_WORLD.rank, is_exit, status, report)
+
+
+def meet_after(error: BaseException | None, patience: float | None) -> Ending | None:
+    """Wait for all ranks, and return the ending that tells most. Those at work get an error first.
+
+    A rank that has failed waits for ``patience`` seconds, and then aborts the job.
+    """
+    own = None if error is None else _ending(error)
+    with suppress(OSError, ValueError):  # the script may have closed it
+        sys.stdout.flush()
+    everyones = [(own, streams.warned)]
+    if MPI_WORLD.size > 1:
+        try:
+            has_failed = own is not None and own.status
+            news = meet(MPI_WORLD._agreement, everyones[0], patience if has_failed else None)
+            everyones = news or []
+        except (ConnectionError, TimeoutError) as trouble:
+            streams.errors.write(own.report if own else "")
+            abort(1, f"rank {MPI_WORLD.rank} has ended, but {trouble}; aborting the job.")
+    streams.show_others_warnings([warned for _, warned in everyones])
+    endings = [ending for ending, _ in everyones if ending is not None]
+    return min(endings, key=lambda ending: (not ending.status, ending), default=None)
+
+
+def new_main() -> ModuleType:
+    """Return an empty module that has taken the place of ``__main__``."""
     main = sys.modules["__main__"] = ModuleType("__main__")
     vars(main)["__builtins__"] = builtins
+    return main
+
+
+def execute(target: str, is_module: bool, arguments: list[str], scope: Any) -> int:
+    """Run the user's program within the context ``scope``, and return the exit status."""
+    main, hook, error = new_main(), sys.excepthook, None
     sys.argv[:] = [target, *arguments]
     try:
         with scope:
             exec((_module_code if is_module else _script_code)(target, main), vars(main))
-    except BaseException as error:
-        return error
-    return None
-
-
-def conclude(error: BaseException | None, has_own_hook: bool) -> int:
-    """Show one traceback however many ranks have failed, and return the exit status."""
-    status, report = 0, ""
-    if isinstance(error, SystemExit):
-        code = 0 if error.code is None else error.code
-        status, report = (code, "") if isinstance(code, int) else (1, f"{code}\n")
-    elif error is not None:
-        _hide_our_frames(error, set())
-        status = 130 if isinstance(error, KeyboardInterrupt) else 1
-        report = "".join(traceback.format_exception(error))
-    with suppress(OSError, ValueError):  # the script may have closed it
-        sys.stdout.flush()
-    ends = _everyones((isinstance(error, MismatchError), status, report, streams.warned), report)
-    streams.show_others_warnings([end[3] for end in ends])
-    # A mismatch is most often the echo of another rank's failure.
-    failed = [rank for rank, end in enumerate(ends) if end[1]]
-    if not failed:
+    except BaseException as caught:
+        error = caught
+    ending = meet_after(error, _PATIENCE)
+    if ending is None or not ending.status:
         return 0
-    first = min(failed, key=lambda rank: ends[rank][0])
     together.part_ways()
-    if has_own_hook and first == 0 and error and not isinstance(error, SystemExit):
+    if error and not ending.rank and not ending.is_exit and sys.excepthook is not hook:
         sys.excepthook(type(error), error, error.__traceback__)
-    elif MPI_WORLD.rank == 0:
-        sys.stderr.write(ends[first][2])
+    else:
+        sys.stderr.write(ending.report)
     # A launcher may kill all ranks once one has failed, and rank 0 has files to flush.
-    return 0 if MPI_WORLD.rank else ends[first][1]
+    return 0 if MPI_WORLD.rank else ending.status

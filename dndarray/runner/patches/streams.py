@@ -67,3 +67,4 @@ def show_others_warnings(everyones: list[dict[tuple[str, str, int], str]]) -> No
         key: text for theirs in everyones for key, text in theirs.items() if key not in warned
     }
     sys.stderr.writelines(unseen.values())
+    warned.update(unseen)
