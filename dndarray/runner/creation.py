@@ -7,6 +7,7 @@ import functools
 import math
 import operator
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -17,7 +18,7 @@ import dndarray as dnd
 from communication.settings import settings
 
 from .counterparts import call_function
-from .dispatch import Diverted, Function, call, is_main_thread, mapped, promoted, spread
+from .dispatch import Diverted, Function, Held, call, is_main_thread, mapped, promoted, spread
 from .options import options
 from .split_array import hopeful_code
 
@@ -129,6 +130,9 @@ def _cut_afterwards(real: Function) -> Function:
             if is_foreign and real is not np.array:  # it may have handed out its own memory
                 return result
             return promoted(result, (*args, *kwargs.values()))
+        if sys._getframe(1).f_code.co_name == "__array__":  # the user's, which NumPy is calling
+            wholes = mapped(lambda a: a.__array__() if type(a) is Held.kind else a, args)
+            return real(*wholes, **kwargs)
         return call_function(real, args, kwargs)
 
     return _hopeful(real, function)

@@ -135,6 +135,14 @@ def test_large_arrays_of_files_are_split(xp, tmp_path):
     assert_same(xp.loadtxt(folder / "x.txt"), table(np))
 
 
+def test_a_class_of_the_users_can_give_numpy_its_split_array(xp, gathers):
+    class Field:
+        def __array__(self, dtype=None, copy=None):
+            return xp.asarray(table(xp), dtype)
+
+    assert np.max(Field()) == 599
+
+
 def test_a_pickle_is_that_of_the_whole_array(xp, gathers):
     assert pickle.dumps(table(xp).T) == pickle.dumps(table(np).T)
 
