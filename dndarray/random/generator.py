@@ -19,7 +19,7 @@ from ..ops.indexing.taking import take, take_along_axis
 from ..patterns.operands import as_array
 from .blockwise import Blockwise
 from .integers import bounded
-from .parameters import home_beside, request
+from .parameters import home_beside, population_of, request
 from .sampling import chosen_positions, distinct_positions
 from .stream import DOUBLE, draw
 
@@ -98,11 +98,7 @@ class Generator(Blockwise):
         ``split`` is an axis of ``size``. With ``p``, the ranks search its running sums, or sort.
         """
         items = as_array(a)
-        if not items.ndim and items.dtype.kind not in "iu":
-            raise ValueError(f"a must be a sequence or an integer, not {type(a)}")
-        population = (
-            items.shape[normalize_axis_index(axis, items.ndim)] if items.ndim else int(items)
-        )
+        population = population_of(a, axis)
         if any(type(each) is DNDarray and each.layout.axes for each in (a, p)):
             placing.setdefault("split", 0)
         home = home_beside(() if size is None else size, [a, p], **self._placing(placing))

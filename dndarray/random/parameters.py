@@ -4,6 +4,7 @@ from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from ..backend import download
 from ..distarray.adopt import WEAK_SCALARS
@@ -78,3 +79,11 @@ def _own_part(value: Any, home: Home) -> Any:
     if value.comm is not home.comm:
         raise ValueError("the parameters of a draw are split over different communicators")
     return download(read_piece(aligned(value, layout)), "random")
+
+
+def population_of(a: Any, axis: int) -> int:
+    """Return among how many items ``choice`` chooses."""
+    items = as_array(a)
+    if not items.ndim and items.dtype.kind not in "iu":
+        raise ValueError(f"a must be a sequence or an integer, not {type(a)}")
+    return items.shape[normalize_axis_index(axis, items.ndim)] if items.ndim else int(items)

@@ -18,7 +18,7 @@ from ..ops.order.searching import searchsorted
 from ..ops.order.unique import unique
 from ..ops.shapes.joining import concatenate
 from ..patterns.operands import as_array
-from .parameters import home_beside, on_host
+from .parameters import home_beside, on_host, population_of
 from .replay import Source, in_slabs, replayed
 from .sampling import checked_weights
 
@@ -142,9 +142,7 @@ def choice(
     items = as_array(a)
     if items.ndim > 1 and isinstance(source, np.random.RandomState):
         raise ValueError("a must be 1-dimensional")
-    if not items.ndim and items.dtype.kind not in "iu":
-        raise ValueError(f"a must be a sequence or an integer, not {type(a)}")
-    population = items.shape[normalize_axis_index(axis, items.ndim)] if items.ndim else int(items)
+    population = population_of(a, axis)
     home = home_beside(() if size is None else size, [a, p], **placing)
     count, shape = home.layout.size, home.layout.shape
     weights = None if p is None else checked_weights(p, population, home)

@@ -131,7 +131,8 @@ def _cut_afterwards(real: Function) -> Function:
                 return result
             return promoted(result, (*args, *kwargs.values()))
         if sys._getframe(1).f_code.co_name == "__array__":  # the user's, which NumPy is calling
-            wholes = mapped(lambda a: a.__array__() if type(a) is Held.kind else a, args)
+            kind: Any = Held.kind
+            wholes = mapped(lambda a: a.__array__() if type(a) is kind else a, args)
             return real(*wholes, **kwargs)
         return call_function(real, args, kwargs)
 

@@ -30,8 +30,10 @@ def _swapped(real: ModuleType) -> ModuleType:
     def later(name: str) -> Any:  # a submodule that was not imported yet
         return vars(module).setdefault(name, _seen(getattr(real, name)))
 
-    own = {name: value for name, value in vars(real).items() if type(value) is not ModuleType}
-    vars(module).update(own | swaps[real.__name__] | {"__getattr__": later})
+    vars(module).update({name: _seen(value) for name, value in vars(real).items()})
+    vars(module).update(swaps[real.__name__])
+    if "__getattr__" in vars(real) or real is importlib:  # it slows every look-up down
+        vars(module)["__getattr__"] = later
     return module
 
 
