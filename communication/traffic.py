@@ -3,9 +3,9 @@
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from .calls import call_name
 
@@ -29,14 +29,38 @@ class Download(NamedTuple):
     nbytes: int
 
 
+class Listener:
+    """Hears of one thread's exchanges: each is an arrival, a meeting, and the calls after it."""
+
+    def on_arrival(self, is_agreement: bool) -> None:
+        """Hear that this rank begins to wait for the others."""
+
+    def on_meeting(self) -> None:
+        """Hear that the wait, if there was one, is over and that data may move."""
+
+    def on_call(self, call: str, group_size: int, sent: int, received: int, messages: int) -> None:
+        """Hear that an MPI call has moved data."""
+
+
+AnyListener = TypeVar("AnyListener", bound=Listener)
+
+
 @dataclass
-class Trace:
+class Trace(Listener):
     """The MPI traffic of one thread inside a ``with trace()`` block. Prints as a table."""
 
     events: list[Event] = field(default_factory=list)
     agreements: int = 0
     downloads: list[Download] = field(default_factory=list)
     groups: list[Any] = field(default_factory=list)  # of fused operations; each prints as a line
+
+    def on_arrival(self, is_agreement: bool) -> None:
+        """Count an agreement step."""
+        self.agreements += is_agreement
+
+    def on_call(self, call: str, group_size: int, sent: int, received: int, messages: int) -> None:
+        """Add an event."""
+        self.events.append(Event(call, call_name(), group_size, sent, received, messages))
 
     @property
     def collectives(self) -> list[str]:
@@ -76,47 +100,66 @@ class Trace:
         return "\n".join([*lines, *map(str, self.groups)])
 
 
-# The open traces of all threads, each with its thread. Test it to skip the work of recording.
-active: dict[object, tuple[int, Trace]] = {}
+# The listeners of all threads. Test it to skip the work of recording.
+active: dict[int, Listener] = {}
 
 
-def _mine() -> list[Trace]:
-    if not active:
-        return []
-    me = threading.get_ident()
-    return [each for thread, each in active.copy().values() if thread == me]
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.listeners: list[Listener] = []
+
+
+_thread = _Thread()
 
 
 @contextmanager
-def trace() -> Iterator[Trace]:
-    """Record the MPI traffic of this thread of this rank. Local, and blocks may be nested."""
-    key, mine = object(), Trace()
-    active[key] = threading.get_ident(), mine
+def listening(listener: AnyListener) -> Iterator[AnyListener]:
+    """Tell a listener of this thread's traffic."""
+    mine = _thread.listeners
+    active[id(listener)] = listener
+    mine.append(listener)
     try:
-        yield mine
+        yield listener
     finally:
-        del active[key]
+        mine[:] = [each for each in mine if each is not listener]
+        del active[id(listener)]
+
+
+def trace() -> AbstractContextManager[Trace]:
+    """Record the MPI traffic of this thread of this rank. Local, and blocks may be nested."""
+    return listening(Trace())
+
+
+def traces() -> list[Trace]:
+    """Return the open traces of this thread."""
+    return [each for each in _thread.listeners if type(each) is Trace]
 
 
 def record(call: str, group_size: int, sent: int, received: int, messages: int = 1) -> None:
-    """Add an MPI call to every open trace."""
-    for open_trace in _mine():
-        open_trace.events.append(Event(call, call_name(), group_size, sent, received, messages))
+    """Tell the listeners of an MPI call that has ended."""
+    for listener in _thread.listeners:
+        listener.on_call(call, group_size, sent, received, messages)
 
 
-def record_agreement() -> None:
-    """Count an agreement step in every open trace."""
-    for open_trace in _mine():
-        open_trace.agreements += 1
+def record_agreement(is_checked: bool = True) -> None:
+    """Tell the listeners that a step begins. One that only carries data is no agreement."""
+    for listener in _thread.listeners:
+        listener.on_arrival(is_checked)
+
+
+def record_meeting() -> None:
+    """Tell the listeners that this rank goes on to move data, with or without a step."""
+    for listener in _thread.listeners:
+        listener.on_meeting()
 
 
 def record_download(reason: str, nbytes: int) -> None:
     """Add a copy from a device to the host to every open trace."""
-    for open_trace in _mine():
+    for open_trace in traces():
         open_trace.downloads.append(Download(reason, call_name(), nbytes))
 
 
 def record_group(group: Any) -> None:
     """Add a group of fused operations to every open trace."""
-    for open_trace in _mine():
+    for open_trace in traces():
         open_trace.groups.append(group)
