@@ -26,6 +26,7 @@ nav:
   - Running:
       - Clusters and Slurm: clusters.md
       - GPUs: gpus.md
+      - The shell and Jupyter: interactive.md
       - Testing and debugging: testing.md
       - Performance: performance.md
       - Settings: settings.md

@@ -30,6 +30,8 @@ def x():
     yield array
     assert_array_equal(array.resplit(1), DATA)
 
+pytestmark = pytest.mark.eager  # tests/fusion has the mismatches of recorded calls
+
 
 def message_of(action, kind=dnd.MismatchError, comm=WORLD):
     """Return the text of the error, which must be the same on every rank."""
