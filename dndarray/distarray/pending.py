@@ -152,6 +152,8 @@ class Tape:
         lone = x if x._storage is None else None
         storage = x._shared_storage()
         storage.pending = self.run
+        if storage.link is not None:  # a write to its source would leave it out of date
+            self.watch(storage.link.source)
         return self._watched.setdefault(id(storage), (len(self.items), storage, lone))[0]
 
     def add_known(self, entry: Entry, x: DNDarray) -> Entry:

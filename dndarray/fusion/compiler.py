@@ -17,7 +17,7 @@ from typing import Any
 from .loops import Nest, assembly
 
 # Seconds of uncompiled work: in all, before the compiler is loaded, and in one kind of group.
-PATIENCE, PATIENCE_PER_GROUP = 0.05, 0.002
+PATIENCE, PATIENCE_PER_GROUP = 0.1, 0.002
 _KERNEL = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 _CHECK_BYTES = 16
 
@@ -58,11 +58,17 @@ def is_installed() -> bool:
     return False
 
 
-def is_worth_it(kind: Hashable, seconds: float) -> bool:
-    """Count the work that a group is about to do, and return whether to compile it first."""
+def count_work(kind: Hashable, seconds: float) -> None:
+    """Count the time that a group has taken uncompiled."""
     _work[kind] += seconds
     _work[None] += seconds
-    is_due = _work[None] >= PATIENCE and _work[kind] >= PATIENCE_PER_GROUP
+
+
+def is_worth_it(kind: Hashable, seconds: float) -> bool:
+    """Return whether to compile a group that would otherwise take about so long."""
+    is_due = _work[None] + seconds >= PATIENCE and _work[kind] + seconds >= PATIENCE_PER_GROUP
+    if is_due:  # later groups need not wait for what has been paid
+        count_work(kind, seconds)
     return is_due and is_installed() and not _failures
 
 

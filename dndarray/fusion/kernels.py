@@ -15,7 +15,7 @@ from .nodes import Node, Place
 from .steps import Cell, NumPyStep, cells
 
 _SHORTEST_VECTOR = 6
-_STRIDED_LANES = 8
+_CACHE_LINE = 64
 _LONGEST_PLAIN_SUM = 16  # terms in one lane, as in NumPy's pairwise sum
 
 
@@ -115,7 +115,8 @@ class KernelStep:
         widest = max(4, *(node.dtype.itemsize for node in (*self._inputs, *self._nodes)))
         lanes = compiler.vector_bytes() // widest
         if any(each.kind == "strided" for each in operands):
-            lanes = min(lanes, _STRIDED_LANES)
+            # Processors fetch ahead only while each instruction's steps stay short.
+            lanes = min(lanes, 2 if abs(steps[..., -1]).max() >= _CACHE_LINE else 8)
         while lanes >= 2 * sizes[:, -1].max() and lanes > 4:
             lanes //= 2
         number = {node: i for i, node in enumerate((*self._inputs, *self._nodes))}

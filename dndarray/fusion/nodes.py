@@ -31,7 +31,7 @@ class Node:
         self.function, self.args, self.dtype = function, args, dtype
         self.work, self.reduced = form, reduced
         self.form = tuple(axis for axis in form if axis not in (reduced or ()))
-        self.place: Place | None = None
+        self.place: Any = None  # a Place, unless the value stays within a tile
         self.after: list[Node] = []  # those that must have read before this one writes
 
 

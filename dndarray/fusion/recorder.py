@@ -1,6 +1,7 @@
 """Put calls on the tape of their communicator, and decide when a tape is long enough."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any
@@ -14,12 +15,12 @@ from ..distarray.gates import home_of, read_piece
 from ..distarray.links import is_behind
 from ..distarray.pending import Entry, Tape, is_linked, is_plain, origin_of, view_facts, waits_on
 from . import compiler, entries, running
-from .graph import Operation, Slice, Value, values_up_to
+from .cutting import ends_tape
+from .graph import Value
 from .keys import frozen_key
+from .novelty import Novelty
 from .postponing import Postponed
 
-# A tape of the first length ends between two steps of a stencil, and of the second in any case.
-_LONG, _TOO_LONG = 192, 384
 _REMEMBERED_ENTRIES = 2**15
 
 _REFUSED = Entry(None)
@@ -41,57 +42,14 @@ class _Tree(threading.local):
 _tree = _Tree()
 
 
-def _shifted_base(value: Value) -> Value | None:
-    if isinstance(value, Operation):
-        return value.arrays[0].base if value.shifts else None
-    return (
-        value.base
-        if isinstance(value, Slice) and value.home.layout.size < value.base.home.layout.size
-        else None
-    )
-
-
-def _starts_a_step(entry: Value, earlier: Sequence[Value]) -> bool:
-    """Return whether this is the first shifted read of something that the tape has computed."""
-    base = _shifted_base(entry)
-    done = [each for each in earlier if isinstance(each, Operation)]
-    if (
-        base is None
-        or not done
-        or (done[-1].makes_array and not all(each.makes_array for each in done))
-    ):
-        return False
-    for each in reversed(earlier):
-        if isinstance(each, Operation) and each.target.base is base:
-            return True
-        if _shifted_base(each) is base:
-            return False
-    return False
-
-
-def _ends_a_period(earlier: Sequence[Value]) -> bool:
-    """Return whether the tape is a whole number of turns of a loop, so that the next is alike."""
-    names = [each.name for each in earlier if isinstance(each, Operation)]
-    tail = names[len(names) // 4 :]
-    period = next((p for p in range(1, len(tail) // 2) if tail[p:] == tail[:-p]), 1)
-    return not len(names) % period or len(earlier) >= 2 * _TOO_LONG
-
-
-def _ends_tape(entry: Value, may_start_a_step: bool) -> bool:
-    if entry.slot < _LONG:
-        return False
-    earlier = values_up_to(entry)[:-1]
-    if may_start_a_step and _starts_a_step(entry, earlier):
-        return True
-    return len(earlier) >= _TOO_LONG and _ends_a_period(earlier)
-
-
 class Recorder:
     """The tapes of one thread."""
 
     def __init__(self) -> None:
         self._tapes: dict[int, Tape] = {}
-        self._tape = _NO_TAPE  # the one used last
+        self._opened = _NO_TAPE  # the one used last
+        self._tape = _NO_TAPE  # the same, if a call that it has seen before needs no checks
+        self._novelty: dict[int, Novelty] = defaultdict(Novelty)
         self.session = object()  # a new one for each outermost scope
 
     def record(self, head: Head, operands: Sequence[Any]) -> Any:
@@ -101,7 +59,7 @@ class Recorder:
         if entry is None or entry.ends_tape:
             if entry is _REFUSED or (entry := self._entry(head, operands)) is None:
                 return None
-            tape = self._tape
+            tape = self._opened
         try:
             return tape.append(entry, operands)
         except (OverflowError, ValueError):  # a scalar that the dtype cannot hold
@@ -119,19 +77,21 @@ class Recorder:
                 self._run(key, reason, is_last=True)
         finally:
             self.session = object()
+            self._novelty.clear()
 
     def substitute(self, x: DNDarray, made: DNDarray) -> None:
         """Let ``x`` be the array that was recorded last."""
-        self._tape.substitute(x, made)
+        self._opened.substitute(x, made)
 
     def _is_on_tape(self, x: DNDarray) -> bool:
         tape = self._tapes.get(id(x.comm))
         return tape is not None and waits_on(x) is tape.run
 
     def _run(self, key: int, reason: str = "a piece was read", is_last: bool = False) -> None:
-        self._tape = _NO_TAPE
+        self._tape = self._opened = _NO_TAPE
         if (tape := self._tapes.pop(key, None)) is not None and tape.items:
             running.run(tape, self, reason, is_last)
+            self._novelty[key].note(tape.last.plan.digest, tape.last.plan.small_groups)
             compiler.report_failure()
 
     def _open(self, x: DNDarray) -> Tape:
@@ -148,7 +108,7 @@ class Recorder:
                 (key, settings.split, settings.panel_bytes), Entry(None)
             )
             tape = self._tapes[key] = Tape(home.comm, start, partial(self._run, key))
-        self._tape = tape
+        self._opened, self._tape = tape, _NO_TAPE if self._novelty[key].eager_calls else tape
         return tape
 
     def _follow(self, tape: Tape, key: Hashable, make: Callable[[], Entry | None]) -> Entry:
@@ -189,6 +149,11 @@ class Recorder:
         if not any(x.ndim or waits_on(x) for x in arrays):
             return None
         first = home_of(arrays[0])
+        novelty, shapes = self._novelty[id(first.comm)], [x.shape for x in arrays]
+        # A view may be about to be broadcast, and a recipe has no eager form.
+        is_optional = head[0] not in (entries.sliced, entries.replayed)
+        if is_optional and novelty.declines(shapes, first.comm.size):
+            return None
         for x in arrays:
             home = home_of(x)
             is_beside = home.comm is first.comm and home.device == first.device
@@ -211,7 +176,7 @@ class Recorder:
             except Exception:
                 return None
             if entry is not None:
-                entry.ends_tape = _ends_tape(entry, head[-1] != "target")
+                entry.ends_tape = ends_tape(entry, head[-1] != "target")
             return entry
 
         entry = self._follow(tape, tape.key(head, operands), new)

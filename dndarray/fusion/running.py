@@ -17,6 +17,7 @@ from ..distarray.pending import Entry, Tape, array_for, fulfil, fulfil_view, pos
 from .graph import Operation, Slice, Value, values_up_to
 from .grouping import Group, groups_of
 from .lowering import Fates
+from .novelty import is_small
 from .postponing import Postponed
 from .stages import Slots, Stage
 
@@ -61,7 +62,10 @@ class Plan:
             for x in self._operations
         ]
         names = ", ".join(dict.fromkeys(each.name for each in self._operations))
-        self.call = fused, (f"{names} #{short_digest(repr(facts).encode())}",), {}
+        self.digest = short_digest(repr(facts).encode())
+        self.call: tuple = fused, (f"{names} #{self.digest}",), {}
+        frames = [group.frame for group in self._groups]
+        self.small_groups = sum(is_small([each.shape], each.grid.world) for each in frames)
 
     def _grouped(self, alive: Collection[Value]) -> list[Group]:
         pinned: set[Value] = set()

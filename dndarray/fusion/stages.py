@@ -1,6 +1,7 @@
 """This rank's work for one group: fetch, allocate, run the tiles, and combine the totals."""
 
 import math
+import time
 from typing import Any, NamedTuple
 
 from communication import traffic
@@ -23,7 +24,7 @@ from .nodes import Place
 from .tiling import Tiling
 from .totals import settle
 
-_SECONDS_PER_CALL, _SECONDS_PER_ELEMENT = 4e-6, 7e-10  # of NumPy, roughly
+_SECONDS_PER_ELEMENT = 5e-10  # of NumPy, roughly
 
 
 class Report(NamedTuple):
@@ -75,7 +76,7 @@ class Stage:
             and any(map(is_native, nodes))
         )
         self._kind = hash(tuple((node.function, node.dtype) for node in nodes))
-        self._seconds = len(nodes) * (_SECONDS_PER_CALL + _SECONDS_PER_ELEMENT * size)
+        self._seconds = len(nodes) * size * _SECONDS_PER_ELEMENT
         self._tiling: Tiling | None = None
         self._is_compiled = False
 
@@ -138,6 +139,15 @@ class Stage:
                 return self._choose_tiling(memory)
         return tiling
 
+    def _run_tiles(self, memory: list[Any]) -> dict:
+        tiling = self._choose_tiling(memory)
+        if self._is_compiled or not self._may_compile:
+            return tiling.run(memory)
+        start = time.thread_time()
+        stacks = tiling.run(memory)
+        compiler.count_work(self._kind, time.thread_time() - start)
+        return stacks
+
     def run(self, memory: list[Any], reason: str) -> None:
         """Run the group on the arrays in ``memory``. Collective if anything has to travel."""
         lowering, home = self._lowering, self._home
@@ -151,7 +161,7 @@ class Stage:
             exchange(self._halos, memory, home.comm)
         for recipe in lowering.recipes:
             memory[recipe.value.slot] = recipe, recipe.operands(memory)
-        stacks = self._choose_tiling(memory).run(memory) if self._has_work else {}
+        stacks = self._run_tiles(memory) if self._has_work else {}
         if lowering.totals:
             settle(
                 {total: total.finish(stacks.get(total, [])) for total, _ in lowering.totals}, memory

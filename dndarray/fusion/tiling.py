@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from .lowering import Lowering
 from .nodes import Node, Place, tile_place
 from .steps import NumPyStep, passes
 from .totals import Summary, Total
+from .unrolling import unrolled
 
 _HOST_TILE_BYTES, _DEVICE_TILE_BYTES = 2**19, 2**27
 _MANY_SLICES = 64
@@ -35,7 +37,9 @@ class Tiling:
         self._lowering, self._axis, self._backend = lowering, tile_axis, backend
         self._lengths = [stop - start for start, stop in lowering.share]
         self._scratch: list[tuple[int, Node]] = []
-        batches = passes(lowering.nodes) if compiled else [[node] for node in lowering.nodes]
+        batches = [[node] for node in lowering.nodes]
+        if compiled:
+            batches = passes(unrolled(lowering.nodes, self._lengths, tile_axis))
         places = self._assign_places(batches, new_slot)
         self._packing = self._pack_broadcasts(places, new_slot) if compiled else []
         self._steps = [
@@ -46,11 +50,11 @@ class Tiling:
         ]
         waiting = [each.node for each in lowering.delayed]
         self._renewed = [
-            (places[node].parts[0].slot, node)
+            (node.place.parts[0].slot, node)
             for node in (*waiting, *(node for _, nodes in lowering.totals for node in nodes))
         ]
         self._stores = [
-            self._numpy_step(Node(copy, [node], node.dtype, node.form), [places[node], target])
+            self._numpy_step(Node(copy, [node], node.dtype, node.form), [node.place, target])
             for node, target, _ in lowering.delayed
         ]
         self._rows = self._tile_length(places, waiting)
@@ -66,7 +70,7 @@ class Tiling:
     ) -> dict[Node, Place]:
         """Give memory to each node that a later step reads. It is used again after the last."""
         last_use = {x: i for i, batch in enumerate(batches) for node in batch for x in node.args}
-        places = {x: x.place for x in (*last_use, *self._lowering.nodes) if x.place is not None}
+        places = {x: x.place for x in chain(last_use, *batches) if x.place is not None}
         idle: dict[tuple, list[Place]] = {}
         for i, batch in enumerate(batches):
             for node in batch:
@@ -166,5 +170,4 @@ class Tiling:
         return stacks
 
     def _filled(self, memory: list[Any], node: Node, rows: int) -> np.ndarray:
-        assert node.place is not None
         return memory[node.place.parts[0].slot][(*[slice(None)] * self._axis, slice(rows))]

@@ -5,6 +5,7 @@ import pytest
 from spreading import WORLD, check, jumble, ramp
 
 import dndarray as dnd
+from dndarray.fusion import novelty
 from dndarray.testing import assert_allclose, assert_array_equal
 
 MANY = WORLD.size > 1
@@ -162,3 +163,25 @@ def test_functions_that_are_made_of_recorded_ones(function, way):
     t = traced(function, jumble(9, 4))
     assert not any("not fused" in group.reason for group in t.groups) and t.groups
     check(lambda xp, x: dnd.fused(function)(x), way, jumble(9, 4), rtol=1e-12)
+
+
+def test_the_coordinates_of_pairs_of_points(way, route, small_tiles):
+    @dnd.fused
+    def step(xp, places, speeds):
+        apart = places[None] - places[:, None]
+        pulls = (apart * xp.exp(-(apart * apart).sum(2, keepdims=True) / 999)).sum(1)
+        speeds += pulls
+        places /= abs(places).max(1)[:, None] + places.sum(1)[:, None] ** 2
+        return speeds, places, abs(apart).max((0, 2))
+
+    check(step, way, jumble(10, 3), ramp(10, 3), rtol=1e-12)
+
+
+def test_small_steps_that_never_repeat_become_eager(monkeypatch):
+    def program(x):
+        for i in range(1, 150):
+            x[i:] += x[i - 1 : i] / 9
+        return x
+
+    monkeypatch.setattr(novelty, "_NEW_GROUPS", 10)
+    assert 10 < len(traced(program, ramp(150)).groups) < 75

@@ -154,3 +154,17 @@ def test_ranks_that_record_different_operations_get_the_located_error():
     with pytest.raises(RuntimeError, match="never computed"):
         total + 1
     assert int(x.sum()) == 28
+
+
+def test_a_reversed_view_follows_its_source_within_a_scope(way):
+    def program(xp, x):
+        backwards, results = x[::-1], []
+        for step in range(2):  # the second time, the tape has seen it all before
+            with dnd.fused():
+                first = backwards * 2
+                if step:
+                    x[0] = 9
+                results += [first, backwards * 2]
+        return results
+
+    check(program, way, ramp(5))
