@@ -14,8 +14,8 @@ from .device_buffer import DeviceBuffer
 from .digests import DIGESTERS, digest
 from .disagreement import ABSENT, Account, is_out_of_memory, missed_failure, portable, verdict
 from .library import HAS_THREADS, IS_MPICH, MPI, refuse_other_threads
+from .node import node
 from .notes import PROBE_TAG, drain
-from .polling import QUICK_POLLS
 from .settings import settings
 from .waiting import abort_within_exchange, wait
 
@@ -27,6 +27,7 @@ ROOM_BYTES = 4 * ROOM_TERMS  # a double holds a sum of 32-bit words exactly
 _write_head = struct.Struct(f"{_ROOM}d").pack_into
 _HALF = 2**32 - 1
 _ABSENT_DIGEST = digest([ABSENT])
+_QUICK_POLLS = range(1 if node.is_oversubscribed else 200)  # before the first yield
 ENDED = "the program has ended"  # why other threads can take no more steps
 
 
@@ -117,7 +118,7 @@ class Agreement:
             traffic.record_agreement()
         try:
             request = self._start()
-            for _ in QUICK_POLLS:
+            for _ in _QUICK_POLLS:
                 if request.Test():
                     break
             else:

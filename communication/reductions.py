@@ -19,7 +19,6 @@ from .buffers import Buffer, copy_into, empty_beside, is_dense
 from .context import Context
 from .datatypes import OwnedType
 from .library import IS_OPEN_MPI, MPI
-from .polling import collective
 from .settings import settings
 from .staging import exposed
 
@@ -94,8 +93,7 @@ def _in_place(call: str, channel: MPI.Intracomm, wire: Buffer, combine: Combine)
     limit, length = settings.count_limit, len(wire)
     for start in range(0, length, limit):
         part = wire if length <= limit else wire[start : start + limit]
-        message = [exposed(part), len(part), datatype]
-        collective(channel, call, part.nbytes, MPI.IN_PLACE, message, op)
+        getattr(channel, call)(MPI.IN_PLACE, [exposed(part), len(part), datatype], op)
     if traffic.active:
         traffic.record(call, channel.size, wire.nbytes, wire.nbytes)
 

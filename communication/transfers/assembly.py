@@ -8,8 +8,7 @@ from .. import pool, traffic
 from ..boxes import Boxes
 from ..buffers import Box, Buffer, copy_into
 from ..datatypes import ELEMENTARY, is_one_run, strided_type
-from ..library import MPI
-from ..polling import collective
+from ..library import IS_MPICH, MPI
 from ..settings import settings
 from ..staging import Staged, exposed, wire_buffer
 
@@ -93,11 +92,13 @@ class Assembly:
             if len(counts) < ranks:
                 counts, starts = self._for_all(counts, ranks), self._for_all(starts, ranks)
             message = [exposed(target if inbox is None else inbox), counts, starts, datatype]
-            if self.root is None:
-                # MPICH's blocking form cuts long messages into 32 KB segments, at twice the time.
-                collective(channel, "Allgatherv", 0, MPI.IN_PLACE, message)
-            else:
+            if self.root is not None:
                 channel.Gatherv(MPI.IN_PLACE, message, self.root)
+            elif IS_MPICH and parts.total * itemsize >= pool.SMALLEST_POOLED:
+                # Its blocking form cuts long messages into 32 KB segments, at twice the time.
+                channel.Iallgatherv(MPI.IN_PLACE, message).Wait()
+            else:
+                channel.Allgatherv(MPI.IN_PLACE, message)
         if inbox is not None:
             parts.unpack(inbox, target)
         if traffic.active:
@@ -114,8 +115,10 @@ class Assembly:
         traffic.record(call, ranks, sent, received, peers if sent else 0)
 
     def _for_all(self, values: list[int], ranks: int) -> list[int]:
-        by_peer = dict(zip(self.parts.peers, values, strict=True))
-        return [by_peer.get(rank, 0) for rank in range(ranks)]
+        padded = [0] * ranks
+        for number, peer in enumerate(self.parts.peers):
+            padded[peer] = values[number]
+        return padded
 
     def _run_large(
         self, channel: MPI.Intracomm, target: Buffer, staged: Staged, itemsize: int

@@ -78,6 +78,7 @@ def run_transfers(
         return targets
     is_contiguous = context._agree(facts, is_contiguous, error)
     for transfer, group, source, target, staged in ready:
-        if (channel := channel_of(context, group)) is not None:
+        channel = context._channel if group is None else channel_of(context, group)
+        if channel is not None:
             transfer.run(channel, source, target, staged, is_contiguous)
     return targets

@@ -6,7 +6,6 @@ from .. import pool, traffic
 from ..boxes import Boxes
 from ..buffers import Box, Buffer, copy_into
 from ..library import MPI
-from ..polling import collective
 from ..staging import Staged, exposed, wire_buffer
 
 
@@ -62,7 +61,7 @@ class Exchange:
         leaving, arriving = self.sends.total, self.receives.total
         outgoing = exposed(source if outbox is None else outbox) if leaving else bytearray()
         incoming = exposed(target if inbox is None else inbox) if arriving else bytearray()
-        collective(channel, "Alltoallw", 0, [outgoing, *sent], [incoming, *received])
+        channel.Alltoallw([outgoing, *sent], [incoming, *received])
         if self.kept:
             copy_into(target[self.kept[1]], source[self.kept[0]])
         if inbox is not None:

@@ -7,7 +7,6 @@ from ..boxes import Boxes
 from ..buffers import Buffer, copy_into
 from ..datatypes import ELEMENTARY
 from ..library import MPI
-from ..polling import collective
 from ..settings import settings
 from ..staging import Staged, exposed, wire_buffer
 
@@ -55,8 +54,7 @@ def broadcast(channel: MPI.Intracomm, wire: Buffer, root: int) -> None:
     """Copy a flat wire buffer from ``root`` to all ranks."""
     for start in range(0, len(wire), settings.count_limit):
         part = wire[start : start + settings.count_limit]
-        message = [exposed(part), len(part), ELEMENTARY[wire.itemsize]]
-        collective(channel, "Bcast", part.nbytes, message, root)
+        channel.Bcast([exposed(part), len(part), ELEMENTARY[wire.itemsize]], root)
     record_broadcast(channel.size, channel.rank == root, wire.nbytes)
 
 

@@ -8,7 +8,6 @@ from ..buffers import Box, Buffer, copy_into
 from ..datatypes import ELEMENTARY, runs_of, strided_type
 from ..library import MPI
 from ..notes import DATA_TAG
-from ..polling import complete
 from ..settings import settings
 from ..staging import exposed, wire_buffer
 
@@ -73,7 +72,7 @@ class Messages:
             requests.append(channel.Irecv(incoming[number][0], peer, DATA_TAG))
         for number, peer in enumerate(self.sends.peers):
             requests.append(channel.Isend(outgoing[number][0], peer, DATA_TAG))
-        complete(requests)
+        MPI.Request.Waitall(requests)
         for part, wire in copies:
             copy_into(part, wire)
         if traffic.active:

@@ -22,6 +22,7 @@ class Strategy(NamedTuple):
     panel_axis: int
 
 
+@lru_cache(maxsize=256)
 def lifted(layout: Layout, space: Shape, missing: int) -> Layout:
     """Return a matrix's layout over the index space, whole along the axis that it lacks."""
     axes: list[int | None] = [*[None] * (len(space) - 1 - layout.ndim), *range(layout.ndim)]
@@ -33,6 +34,7 @@ def lifted(layout: Layout, space: Shape, missing: int) -> Layout:
     return result
 
 
+@lru_cache(maxsize=256)
 def lowered(work: Layout, shape: Shape, missing: int) -> Layout:
     """Return the layout in which a matrix of ``shape`` serves the ranks' shares of the work."""
     axes = [axis for axis in range(work.ndim) if axis != work.ndim + missing][-len(shape) :]

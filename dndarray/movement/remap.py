@@ -1,19 +1,22 @@
 """The remap pattern: move boxes between layouts, into views, and into windows."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from communication.buffers import dense_copy, empty_beside, may_overlap
 from communication.calls import short_digest
+from communication.digests import Digested
 from communication.transfers import Move, run_transfers
 
 from ..backend import Piece, kernels
 from ..distarray.aliasing import Order, inverse
-from ..distarray.array import DNDarray
+from ..distarray.array import DNDarray, assemble
 from ..distarray.gates import home_of, order_of, read_piece
+from ..distarray.home import Home
 from ..distarray.outputs import writing_all
-from ..distarray.pieces import allocate, borrowed, wrap
+from ..distarray.pieces import allocate, beside, borrowed, wrap
 from ..layout.broadcasting import needed
 from ..layout.layout import Layout, split_layout
 from ..layout.plan import (
@@ -100,12 +103,27 @@ def aligned(x: DNDarray, layout: Layout) -> DNDarray:
     return x if home_of(x).layout is layout else borrowed(aligned_piece(x, layout), layout, x)
 
 
+@lru_cache(maxsize=256)
+def _one_transfer(
+    home: Home, target: Layout, dtype: np.dtype
+) -> tuple[Move, Digested, Home] | None:
+    """Return the move, its facts and where it ends, for the usual change of layout."""
+    source = home.layout
+    if not source.ndim or source.partial or target.partial:
+        return None
+    move = compile_move(source, target, home.comm.rank)
+    return move.transfer and (move, Digested(source, target, dtype), beside(home, target))
+
+
 def moved(x: DNDarray, layout: Layout, overwrite: bool = False) -> DNDarray:
     """Return a copy of ``x`` in ``layout``, in the memory order of ``x``.
 
     With ``overwrite``, ``x`` is a temporary from ``wrap`` whose memory the result may take.
     """
-    order = order_of(x)
+    piece, order = read_piece(x), order_of(x)
+    if order is None and (usual := _one_transfer(home_of(x), layout, piece.dtype)):
+        move, facts, home = usual
+        return assemble(run_transfers(home.comm, facts, [(move, piece, None)])[0], home)
     piece, is_new = _stepped(x, layout, order, overwrite)
     if is_new:
         return wrap(piece, layout, x, order)

@@ -219,16 +219,16 @@ def apply_ufunc(
 ) -> Any:
     """Call an elementwise ufunc, with any of its options."""
     outputs, memo = _checked_outputs(out, ufunc.nout), []
-    if where is True and not options:
-        if out is None and (result := called_directly(ufunc, inputs)) is not None:
-            return result
-        if facts := facts_of(inputs + outputs):
-            memo = memo_for(ufunc, facts, settings.split, settings.panel_bytes)
+    is_plain = out is None and where is True and not options
+    if is_plain and (result := called_directly(ufunc, inputs)) is not None:
+        return result
+    order, _ = options.pop("order", "K"), options.pop("subok", None)
+    if where is True and (facts := facts_of(inputs + outputs)):
+        memo = memo_for(ufunc, facts, order, settings.split, settings.panel_bytes, *options.items())
         if memo:
             return _run(memo[0], ufunc, inputs, outputs, options)
-        if out is None and (result := on_terms(ufunc, inputs)) is not None:
-            return result
-    order, _ = options.pop("order", "K"), options.pop("subok", None)
+    if is_plain and (result := on_terms(ufunc, inputs)) is not None:
+        return result
     given = [output for output in outputs if output is not None]
     operands: Sequence[Any] = inputs if where is True else (*inputs, where)
     if DNDarray not in map(type, inputs) or not are_ready((*given, *operands), NUMBERS):

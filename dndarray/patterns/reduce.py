@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from communication.buffers import dense_copy
 
-from ..backend import control, kernels
+from ..backend import Piece, control, kernels
 from ..distarray.array import DNDarray
 from ..distarray.gates import home_of, read_piece
 from ..distarray.home import Home
@@ -88,14 +88,14 @@ def _without_unit(dtype: np.dtype | None) -> Any:
     return type(dtype) if dtype is not None and dtype.kind in "mM" else dtype
 
 
-def _real_total(x: DNDarray) -> DNDarray:
+def _real_total(piece: Piece, home: Home) -> DNDarray:
     """Return the sum of all elements with no plan. Iterative solvers do little else."""
-    piece, term, error = read_piece(x), 0.0, None
+    term, error = 0.0, None
     try:
         term = np.add.reduce(piece, None)
     except (FloatingPointError, RuntimeWarning) as caught:
         error = caught
-    return total_of(term, piece.dtype, home_of(x), error)
+    return total_of(term, piece.dtype, home, error)
 
 
 def reduce_ufunc(
@@ -112,8 +112,8 @@ def reduce_ufunc(
     x = as_array(value)
     is_total = ufunc is np.add and axis is None and dtype is None and out is None
     is_total = is_total and keepdims is False and initial is NO_VALUE and where is True
-    if is_total and x.dtype.char in "fd" and not is_deferring():
-        return _real_total(x)
+    if is_total and (piece := read_piece(x)).dtype.char in "fd" and not is_deferring():
+        return _real_total(piece, home_of(x))
     ndim, keepdims = home_of(x).layout.ndim, keepdims is not NO_VALUE and bool(keepdims)
     axes = () if not ndim and axis in (0, -1) else reduced_axes(axis, ndim)
     if dtype is None and isinstance(out, DNDarray) and ufunc in (np.add, np.multiply):
@@ -136,13 +136,10 @@ def reduce_ufunc(
     terms, layout, talking, has_data = _plan(home_of(x), axes, keepdims)
     # NumPy adds halves in single precision; a piece's total may overflow where the sum does not.
     working = np.dtype(np.float32) if talking and dtype == np.float16 else dtype
-    piece: Any = None
-    error, order = None, order_without(x, axes, keepdims)
+    piece, error, order = read_piece(x), None, order_without(x, axes, keepdims)
     try:
         if has_data:
-            piece = ufunc.reduce(
-                read_piece(x), axis=axes, dtype=_without_unit(working), keepdims=keepdims
-            )
+            piece = ufunc.reduce(piece, axis=axes, dtype=_without_unit(working), keepdims=keepdims)
             piece = terms.backend.take_in(piece)
             piece = dense_copy(piece) if talking and not piece.flags.c_contiguous else piece
         else:

@@ -8,6 +8,7 @@ from spreading import WORLD, check
 
 import dndarray as dnd
 from communication import pool
+from communication.settings import settings
 from dndarray.testing import assert_array_equal
 
 DATA = np.random.default_rng(0).random((768, 600))
@@ -27,6 +28,7 @@ def test_kernels_that_torch_serves(way):
     check(lambda xp, x: (x.cumsum(1), (x * 9).astype(int).cumsum()), way, DATA, rtol=1e-13)
 
 
+@pytest.mark.skipif(settings.kernels != "auto", reason="the pool is host memory")
 def test_the_pool_never_hands_out_memory_in_use():
     x = dnd.array(DATA, split=0)
     kept = [(x + 1)[1:], (x + 2).larray]

@@ -7,29 +7,10 @@ import pytest
 from spreading import DTYPES, ONE_STEP, WORLD, assert_matches, check, jumble, ramp, spread
 
 import dndarray as dnd
-from communication import polling
 from communication.agreement import ROOM_BYTES, ROOM_TERMS
 from communication.settings import settings
 
 needs_checks = pytest.mark.skipif(not ONE_STEP, reason="needs ranks that compare")
-
-
-def rounds_of(statement, monkeypatch):
-    """Return the agreement steps of a statement, and the collectives that followed them."""
-    later = []
-    with monkeypatch.context() as patch, dnd.trace() as traffic:
-        for module in "assembly", "from_root":
-            patch.setattr(f"communication.transfers.{module}.collective", noting(later))
-        patch.setattr("communication.reductions.collective", noting(later))
-        statement()
-    return traffic.agreements, later
-
-
-def noting(calls):
-    return lambda channel, call, *rest: (
-        calls.append(call),
-        polling.collective(channel, call, *rest),
-    )
 
 
 @pytest.mark.parametrize(
@@ -41,13 +22,17 @@ def noting(calls):
         lambda x, v: v.max(),
         lambda x, v: x.sum(0),
         lambda x, v: v @ x,
-        lambda x, v: v.numpy(),
+        lambda x, v: v.resplit(None) if hasattr(v, "resplit") else v,
     ],
 )
 def test_small_data_travels_inside_one_step(statement, monkeypatch):
     x, v = spread(ramp(8, 3), "first"), spread(ramp(8), "first")
-    steps, later = rounds_of(lambda: statement(x, v), monkeypatch)
-    assert (steps, later) == (ONE_STEP, [])
+    expected = statement(ramp(8, 3), ramp(8))
+    with monkeypatch.context() as patch, dnd.trace() as traffic:
+        patch.setattr(WORLD, "_channel", None)  # on which any further call would fail
+        result = statement(x, v)
+    assert traffic.agreements == ONE_STEP
+    assert_matches(result, expected)
 
 
 def test_operands_that_lie_together_send_nothing():
@@ -145,3 +130,11 @@ def test_a_mask_across_split_columns(way, share):
         return chosen, x
 
     check(update, way, jumble(12, 20), np.random.default_rng(0).random((12, 20)) < share)
+
+
+def test_a_mask_that_changes_between_its_uses_is_read_again():
+    data = jumble(1500 * WORLD.size)
+    x, mask = spread(data, "first"), spread(data > 0, "first")
+    assert_matches(x[mask], data[data > 0])
+    mask.larray.logical_not_()
+    assert_matches(x[mask], data[data <= 0])

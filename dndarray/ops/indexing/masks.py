@@ -1,12 +1,14 @@
 """Indexing by one mask. The mask goes to the data, and the chosen elements stay where they are."""
 
 import math
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from ...backend import Piece
+from ...backend.masks import chosen_positions
 from ...backend.ordering import picked
 from ...distarray.array import DNDarray
 from ...distarray.gates import read_piece, writing
@@ -24,15 +26,16 @@ from .nonzero import coordinates_of, flatnonzero, has_whole_tail, merged_layout
 # If a later axis of a mask is split and it picks less than one element in so many, those travel
 # with their indices. Otherwise moving all elements to C order is quicker.
 _SPARSE = 16
+_merged_layout = lru_cache(maxsize=64)(merged_layout)
 
 
 def _own_flags(x: DNDarray, axes: range, mask: DNDarray) -> Piece:
-    return aligned_piece(mask, x.layout.projected(axes))
+    return aligned_piece(mask, x.layout if len(axes) == x.ndim else x.layout.projected(axes))
 
 
 def _selection(x: DNDarray, axes: range, mask: DNDarray, count: int) -> Layout:
     """Return where the chosen elements lie, of which this rank has ``count``."""
-    layout, axis = merged_layout(x.layout, axes), axes.start
+    layout, axis = _merged_layout(x.layout, axes), axes.start
     if not mask.layout.is_everywhere or x.layout.is_everywhere:
         return counted_layout(layout, axis, count, x.comm)
     flags = read_piece(mask)
@@ -56,7 +59,7 @@ def read_masked(x: DNDarray, axis: int, mask: DNDarray) -> DNDarray:
             return fetch_at(x, axis, coordinates_of(chosen, mask.shape))
         return read_masked(reshaped(x, _merged(x.shape, axes)), axis, flat)
     # Finding the positions and then taking them is about three times as fast as NumPy's mask.
-    positions = np.flatnonzero(_own_flags(x, axes, mask))
+    positions = chosen_positions(_own_flags(x, axes, mask))
     layout = _selection(x, axes, mask, len(positions))
     return build(
         layout,
@@ -69,7 +72,7 @@ def read_masked(x: DNDarray, axis: int, mask: DNDarray) -> DNDarray:
 def _assign_where(piece: Piece, axes: range, flags: Piece, data: Piece) -> None:
     before: Any = [slice(None)] * axes.start
     if len(axes) == 1 or piece.flags.c_contiguous:
-        piece.reshape(_merged(piece.shape, axes))[(*before, np.flatnonzero(flags))] = data
+        piece.reshape(_merged(piece.shape, axes))[(*before, chosen_positions(flags))] = data
     else:
         piece[(*before, unshared(flags, piece))] = data
 

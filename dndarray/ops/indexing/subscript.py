@@ -29,6 +29,19 @@ def _is_masked(key: Subscript) -> bool:
     return key.is_one_mask and key.arrays[0].size > 0
 
 
+def _analysed(x: DNDarray, items: Sequence[Any]) -> Subscript:
+    """Do ``subscript``, which has nothing to find out about one mask for all axes."""
+    first = items[0]
+    if (
+        len(items) == 1
+        and type(first) is DNDarray
+        and first.shape == x.shape
+        and first.dtype == bool
+    ):
+        return Subscript(x, 0, [as_array(first, x)], [0], ())
+    return subscript(x, items)
+
+
 def _is_whole_and_plain(value: Any) -> bool:
     if type(value) is DNDarray:
         return value.layout.is_replicated and order_of(value) is None
@@ -53,7 +66,7 @@ def _read_advanced(x: DNDarray, items: Sequence[Any]) -> DNDarray:
         arrays = as_arrays(x, *items)
         piece = read_piece(arrays[0])[tuple(map(read_piece, arrays[1:]))]
         return wrap(piece, split_layout(piece.shape, None, x.comm.size), x)
-    key = subscript(as_array(x, anchor([x, *items])), items)
+    key = _analysed(as_array(x, anchor([x, *items])), items)
     order = _selection_order(key)
     if _is_masked(key):
         result = in_order(read_masked(key.view, key.axis, key.arrays[0]), order)
@@ -83,7 +96,7 @@ def as_values(value: Any, x: DNDarray) -> DNDarray:
 
 def _write_advanced(x: DNDarray, items: Sequence[Any], value: Any) -> None:
     writing(x)  # raises if it is read-only, before anything is sent
-    key, values = subscript(x, items), as_values(value, x)
+    key, values = _analysed(x, items), as_values(value, x)
     if _is_masked(key):
         mask = key.arrays[0]
         if len(items) == 1 and mask.shape == x.shape and values.ndim > 1:

@@ -1,4 +1,4 @@
-"""Traffic at large rank counts, computed by the planner: python scripts/benchmark_planner.py
+"""Traffic at large rank counts, computed by the planner: python benchmarks/planner.py
 
 Nothing is sent. Only planning time is measured: the median of seven, for a rank in the middle.
 """
