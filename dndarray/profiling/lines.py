@@ -1,0 +1,65 @@
+"""Find the line of the user's code that has led to a frame."""
+
+import linecache
+import sys
+from pathlib import Path
+from types import FrameType
+
+Place = tuple[str, int]  # a file and a line
+
+NOWHERE: Place = ("", 0)
+_OURS = ("communication", "dndarray", "dndarray_launcher")
+_INSTALLED = {"site-packages", "dist-packages"}
+
+
+def _package(frame: FrameType) -> str:
+    names = frame.f_globals
+    return str(names.get("__package__") or names.get("__name__")).partition(".")[0]
+
+
+class Lines:
+    """The user's code is all but ours, Python's own and installed libraries.
+
+    The package that opens the profile counts as the user's, also if it is installed.
+    """
+
+    def __init__(self, opener: FrameType) -> None:
+        self._package = _package(opener)
+        self._is_users: dict[str, bool] = {}
+        frame = opener if self._package in _OURS else None
+        while frame:  # what has started the runner is no part of the script
+            self._is_users[frame.f_code.co_filename] = False
+            frame = frame.f_back
+
+    def _classify(self, frame: FrameType) -> bool:
+        package, file = _package(frame), frame.f_code.co_filename
+        if package in _OURS:
+            is_users = False
+        elif package == self._package or frame.f_globals.get("__name__") == "__main__":
+            is_users = True
+        else:
+            is_library = package in sys.stdlib_module_names or _INSTALLED & {*Path(file).parts}
+            is_users = not is_library and "__file__" in frame.f_globals and file[:1] != "<"
+        if file != "<string>":  # anyone's generated code has this name
+            self._is_users[file] = is_users
+        return is_users
+
+    def place(self, frame: FrameType | None) -> Place:
+        """Return the innermost line of the user's, from ``frame`` outwards."""
+        known = self._is_users.get
+        while frame:
+            file = frame.f_code.co_filename
+            if (is_users := known(file)) is not False and (is_users or self._classify(frame)):
+                return file, frame.f_lineno or frame.f_code.co_firstlineno
+            frame = frame.f_back
+        return NOWHERE
+
+
+def label(place: Place) -> str:
+    """Return a short name for a line."""
+    return "(start and end)" if place == NOWHERE else f"{Path(place[0]).name}:{place[1]}"
+
+
+def source(place: Place) -> str:
+    """Return the text of a line, if it is to be had."""
+    return linecache.getline(*place).strip()
