@@ -109,13 +109,15 @@ class Agreement:
         elif error is not None:
             raise error
         else:
+            if traffic.active:
+                traffic.record_meeting()
             return False
         low, high, tally, ranks = number & _HALF, number >> 32, self._tally, self._ranks
         _write_head(self._ballot, 0, low, high, not is_contiguous, error is not None, 0, 0)
         if not self.steps & 255:  # a rank that is always the last never reads the others' probes
             drain(self.channel, PROBE_TAG)
-        if traffic.active and (settings.checks or always):
-            traffic.record_agreement()
+        if traffic.active:
+            traffic.record_agreement(settings.checks or always)
         try:
             request = self._start()
             for _ in _QUICK_POLLS:
@@ -126,6 +128,8 @@ class Agreement:
         except BaseException as interruption:
             self.unusable = f"{interruption!r} interrupted a collective call at {user_line()}"
             raise
+        if traffic.active:
+            traffic.record_meeting()
         is_amiss = tally[_FAILED] or tally[0] != ranks * low or tally[1] != ranks * high
         if is_amiss and not self._settle(facts, error):
             return self.agree(facts, is_contiguous, error, always, carries)

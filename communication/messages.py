@@ -72,6 +72,7 @@ def exchange(
         copy_into(outgoing.wire.reshape(outgoing.buffer.shape), outgoing.buffer)
     elif outgoing and incoming and incoming.in_place and may_overlap(outgoing.wire, incoming.wire):
         outgoing.wire = dense_copy(outgoing.buffer)
+    traffic.record_meeting()
     if incoming:
         incoming.request = channel.Irecv(incoming.description(), incoming.peer, tag)
     if outgoing:

@@ -14,7 +14,7 @@ def _record() -> int:
 
 @contextmanager
 def gauge() -> Iterator[Callable[[], int]]:
-    """Yield a function for the most bytes that are known to have been in use since its last call."""
+    """Yield a function for the most bytes known to have been in use since its last call."""
     if sys.platform != "linux":
         yield _record
         return

@@ -104,7 +104,7 @@ class Recorder(Listener):
         self._memory = memory
         now, tally = perf_counter(), self._sampled(frame)
         tally.memory = max(tally.memory, memory)
-        is_exchanging = package_of(frame) == "communication"
+        is_exchanging = self._is_waiting or package_of(frame) == "communication"
         if is_exchanging and tally.number == 0:  # the runner, after the script's last line
             tally.waiting += self._unshared(now)
         elif not is_exchanging:
