@@ -4,6 +4,7 @@ The entries of all tapes form a tree, so a tape that was seen before costs one l
 """
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 from weakref import ref
 
@@ -47,7 +48,8 @@ class Absent(NamedTuple):
     itemsize: int
 
 
-class _Insisting(NamedTuple):
+@dataclass(slots=True)
+class _Insisting:
     """Runs a tape for the sake of one array, which then gets its piece in any case."""
 
     run: Callable[[], None]
@@ -66,7 +68,8 @@ def _waiting_on(action: Callable[[], None]) -> Storage:
 
 def postpone(x: DNDarray, action: Callable[[], None]) -> None:
     """Leave a pending array without a piece. Its gates call ``action``."""
-    x._piece, x._storage = Absent(x.dtype, x.itemsize), _waiting_on(action)
+    absent: Any = Absent(x.dtype, x.itemsize)
+    x._piece, x._storage = absent, _waiting_on(action)
 
 
 class Tape:
@@ -102,7 +105,7 @@ class Tape:
         if not entry.makes_array:
             items.append(None)
             return True
-        x = _new(DNDarray)
+        x: Any = _new(DNDarray)
         x._piece, x._home, x._view, x._storage = entry, entry.home, entry.view, self.storage
         items.append(ref(x))
         if entry.may_be_postponed:
@@ -131,7 +134,7 @@ class Tape:
             if (number := right if place else left) is not entry.constant[0]:
                 entry.constant = number, np.array(number, dtype)
             self.items.append(entry.constant[1])
-        x = _new(DNDarray)
+        x: Any = _new(DNDarray)
         self.last = x._piece = entry
         x._home, x._view, x._storage = entry.home, None, self.storage
         self.items.append(ref(x))
@@ -224,9 +227,9 @@ def origin_of(view: DNDarray) -> tuple[DNDarray, Any] | None:
     return origin[0], origin[3]
 
 
-def array_for(entry: Entry, piece: Piece) -> DNDarray:
-    """Return an array with the facts of an entry, on ``piece``."""
-    return assemble(piece, entry.home, entry.view)
+def array_for(entry: Entry, piece: Any = None) -> DNDarray:
+    """Return an array with the facts of an entry, on ``piece`` or still without one."""
+    return assemble(entry if piece is None else piece, entry.home, entry.view)
 
 
 def fulfil(x: DNDarray, piece: Piece) -> None:

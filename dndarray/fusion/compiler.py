@@ -7,7 +7,7 @@ import os
 import tempfile
 import threading
 import warnings
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Hashable
 from functools import cache
 from importlib.util import find_spec
@@ -21,7 +21,7 @@ PATIENCE, PATIENCE_PER_GROUP = 0.1, 0.002
 _KERNEL = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 _CHECK_BYTES = 16
 
-_work: Counter = Counter()
+_work: dict[Hashable, float] = defaultdict(float)
 _lock = threading.Lock()
 _complaints: list[str] = []
 _failures: list[str] = []
@@ -104,13 +104,13 @@ class _Compiler:
 
     def __init__(self) -> None:
         from llvmlite import binding
-        from numba import config
+        from numba.core import config
 
         binding.initialize_native_target()
         binding.initialize_native_asmprinter()
         self._llvm = binding
-        cpu = config.CPU_NAME or binding.get_host_cpu_name()
-        features = config.CPU_FEATURES
+        cpu, features = (vars(config)[name] for name in ("CPU_NAME", "CPU_FEATURES"))
+        cpu = cpu or binding.get_host_cpu_name()
         features = binding.get_host_cpu_features().flatten() if features is None else features
         target = binding.Target.from_triple(binding.get_process_triple())
         self._machine, owned = (

@@ -50,6 +50,7 @@ class Value(Entry):
         self.shape: Shape = home.layout.shape
         self.base: Value = self  # the value whose memory this one is a view of
         self.is_linked = False
+        self.line = ""  # of the user's code that first made this entry
         self.family: Hashable = self  # equal for bases that may share memory
         self.index: Access = tuple(Along(0, 1, axis) for axis in range(len(self.shape)))
 

@@ -31,10 +31,8 @@ class Group:
         self.operations: dict[Operation, Mapping] = {}
         self.layouts: dict[Operation, Layout] = {}  # where each is computed
         self.writes: dict[tuple[Value, Access], Operation] = {}
-        self.loads: dict[
-            tuple[Value, Access], tuple[Operation, Value, mapping_left]
-        ] = {}  # from memory
-        self.defined: set[Value] = set()  # the new arrays that no earlier group computes
+        self.loads: dict[tuple[Value, Access], tuple[Operation, Value]] = {}  # from memory
+        self.defined: set[Operation] = set()  # the new arrays that no earlier group computes
         self.reason = ""  # why it ended
 
     def is_final(self, operation: Operation) -> bool:
@@ -172,7 +170,7 @@ class _Grouper:
             self.reads[x.family].append((group, x))
 
     def _obstacle(
-        self, group: Group, sink: Operation, reads: Sequence[tuple[Operation, Value, mapping_left]]
+        self, group: Group, sink: Operation, reads: Sequence[tuple[Operation, Value]]
     ) -> str:
         """Return what keeps an expression out of a group, if anything does."""
         mapping = group.forms.get(sink.layout)

@@ -50,18 +50,19 @@ class KernelStep:
         fill = Node(lambda out: out.fill(value), (), node.dtype, node.form)
         return NumPyStep(fill, [place], self._lengths, self._tile_axis)
 
-    def _geometry(self, memory: list[Any], cell: Cell, parts: Sequence[Part]) -> np.ndarray:
+    def _geometry(self, memory: list[Any], cell: Cell, parts: Sequence[Part]) -> list[list[int]]:
         """Return, by operand, its slot, the offset of the cell and its stride along each axis."""
-        table = np.zeros((len(parts), 2 + len(cell)), np.int64)
+        table = [[0] * (2 + len(cell)) for _ in parts]
         for row, place, part in zip(table, self._places, parts, strict=True):
             row[0], strides = part.slot, memory[part.slot].strides
             for (_, step, axis, _), origin, stride in zip(
                 place.access, part.origin, strides, strict=True
             ):
-                is_moving = axis is None or (place.in_tile and axis == self._tile_axis)
-                row[1] += (origin + (0 if is_moving else step * cell[axis][0])) * stride
+                row[1] += origin * stride
                 if axis is not None:
                     row[2 + axis] = step * stride
+                    if not (place.in_tile and axis == self._tile_axis):
+                        row[1] += step * stride * cell[axis][0]
         return table
 
     def _loops(self, strides: np.ndarray, counts: np.ndarray) -> list[list[int]]:
@@ -83,7 +84,7 @@ class KernelStep:
 
     def prepare(self, memory: list[Any]) -> None:
         """Get the kernel and its table, which serve while the arrays have these strides."""
-        geometry = np.stack([self._geometry(memory, *each) for each in self._cells])
+        geometry = np.array([self._geometry(memory, *each) for each in self._cells])
         boxes = np.array([cell for cell, _ in self._cells])
         strides, counts = geometry[..., 2:], boxes[..., 1] - boxes[..., 0]
         loops = self._loops(strides, counts)

@@ -216,7 +216,7 @@ class _Kernel(Writer):
             self.constants.get(i) or self._load(i, pointers[i], index, mask)
             for i in range(nest.inputs)
         ]
-        dtypes = [each.dtype for each in (*nest.operands[: nest.inputs], *nest.code)]
+        dtypes = [x.dtype for x in nest.operands[: nest.inputs]] + [x.dtype for x in nest.code]
         for each in nest.code:
             args, output = [values[i] for i in each.args], each.output
             if each in self.sums:

@@ -149,7 +149,8 @@ class Lowering:
         return None
 
     def _store_all(self, fates: Fates, spare: set[Value]) -> None:
-        group, overwrites = self._group, []
+        group = self._group
+        overwrites: list[tuple[Node, Axes, Place, Node | None]] = []
         for (base, written), operation in group.writes.items():
             is_result = operation is base or base in group.defined
             if group.is_final(operation) or (is_result and base not in fates.new):

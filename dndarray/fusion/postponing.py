@@ -13,7 +13,7 @@ from ..distarray.array import DNDarray, assemble
 from ..distarray.home import Home
 from ..distarray.pieces import beside
 from . import entries
-from .graph import Axes, Operation, copy
+from .graph import Axes, copy
 from .grouping import Group
 from .nodes import Node, tile_place
 from .steps import NumPyStep
@@ -32,7 +32,7 @@ def _ancestors(node: Node, found: dict[Node, None]) -> dict[Node, None]:
 class Recipe:
     """The nodes that make a result, from loads that are all much smaller than it."""
 
-    def __init__(self, value: Operation, node: Node, group: Group) -> None:
+    def __init__(self, value: Any, node: Node, group: Group) -> None:
         self.value, self._frame = value, group.frame
         self._nodes = list(_ancestors(node, {}))
         self._loads = [each for each in self._nodes if each.function is None]

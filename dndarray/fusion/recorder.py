@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from communication import MPI_WORLD
+from communication.calls import user_line
 from communication.settings import settings
 
 from ..backend import HOST
@@ -176,6 +177,7 @@ class Recorder:
             except Exception:
                 return None
             if entry is not None:
+                entry.line = user_line()
                 entry.ends_tape = ends_tape(entry, head[-1] != "target")
             return entry
 

@@ -22,10 +22,22 @@ from .postponing import Postponed
 from .stages import Slots, Stage
 
 _REMEMBERED_SCHEDULES = 16
+_SHOWN = 8
 
 
 def fused(operations: str) -> None:
     """Stand for a tape in agreement steps and traces, whichever call has set it off."""
+
+
+def _described(operations: Sequence[Operation]) -> str:
+    """Return a tape for the error that ranks get if theirs differ."""
+    lines: dict[str, dict[str, None]] = {}
+    for each in operations:
+        shapes = ", ".join(str(x.shape) for x in each.arrays)
+        detail = f" over {each.axes}" if each.axes else f" by {each.shifts}" if each.shifts else ""
+        lines.setdefault(each.line, {})[f"{each.name} of {shapes}{detail}"] = None
+    texts = [f"{', '.join([*names][:_SHOWN])}, as at {line}" for line, names in lines.items()]
+    return "; ".join(texts[-_SHOWN:])
 
 
 def _misplaced(groups: Sequence[Group]) -> set[Value]:
@@ -56,14 +68,14 @@ class Plan:
         self._misplaced = _misplaced(self._groups)
         self._schedules: dict[tuple, tuple[list[Stage], Slots]] = {}
         self._slot_count = last.slot + 1
-        facts = [(x.slot, x.dtype, x.home.layout, x.index, x.base.slot) for x in values]
+        facts: list = [(x.slot, x.dtype, x.home.layout, x.index, x.base.slot) for x in values]
         facts += [
             (x.name, x.axes, x.shifts, [y.slot for y in (*x.operands, x.target)])
             for x in self._operations
         ]
-        names = ", ".join(dict.fromkeys(each.name for each in self._operations))
         self.digest = short_digest(repr(facts).encode())
-        self.call: tuple = fused, (f"{names} #{self.digest}",), {}
+        # With its digest given, the ranks do not compare the text.
+        self.call: tuple = fused, (_described(self._operations),), {}, int(self.digest, 16), 0
         frames = [group.frame for group in self._groups]
         self.small_groups = sum(is_small([each.shape], each.grid.world) for each in frames)
 
@@ -130,15 +142,16 @@ class _Delivery:
         if value.base is value:
             self._bases[value] = x
             if type(result) is tuple:
-                postpone(x, Postponed(x, *result, self._recorder))
+                postpone(x, Postponed(x, result[0], result[1], self._recorder))
             else:
                 fulfil(x, result)
             return
-        keys = []
+        keys: list[Any] = []
         while isinstance(value, Slice) and value.makes_array:
-            value, keys = value.parent, [value.key, *keys]
+            keys.insert(0, value.key)
+            value = value.parent
         if value.makes_array and value not in self._bases:
-            self.deliver(value, array_for(value, value))
+            self.deliver(value, array_for(value))
         source = self._bases[value] if value.makes_array else self._items[value.slot]
         if type(result) is tuple:
             postpone(x, partial(_cut_view, ref(x), source, keys))

@@ -82,7 +82,8 @@ class Stage:
 
     def _plan_fetches(self) -> dict[tuple[Value, Access], Place]:
         group, rank = self._group, self._home.comm.rank
-        places, near = {}, {}
+        places = {}
+        near: dict[Value, list[Access]] = {}
         for (base, access), (user, x) in group.loads.items():
             wanted = needed(group.layouts[user], x.shape)
             if (
@@ -168,7 +169,7 @@ class Stage:
             )
         for slot in self._released:
             memory[slot] = None
-        if traffic.active:
+        if traffic.active and traffic.traces():
             group = self._group
             names = tuple(each.name for each in group.operations)
             traffic.record_group(

@@ -86,7 +86,7 @@ class NumPyStep:
         for (low, high), operands in self._cells:
             if (first := max(low, start)) >= (last := min(high, stop)):
                 continue
-            views = []
+            views: list[Any] = []
             for slot, key, tiled, in_tile in operands:
                 if tiled is not None and (in_tile or last - first < high - low):
                     key, whole = key.copy(), key[tiled]

@@ -35,7 +35,8 @@ class Total:
     def _global(self, found: Piece, start: int, stop: int) -> Piece:
         """Turn positions in a tile into positions in the whole array."""
         box = list(self._share)
-        box[self._tile_axis] = tuple(box[self._tile_axis][0] + end for end in (start, stop))
+        corner = box[self._tile_axis][0]
+        box[self._tile_axis] = corner + start, corner + stop
         position, weight = found * 0, 1
         for axis, length in zip(self._reduced[::-1], self._lengths[::-1], strict=True):
             first, last = box[axis]
@@ -47,7 +48,7 @@ class Total:
         if self.extreme is None:
             return [self.operation.function(first[0], second[0], out=first[0])]
         best = self.extreme(first[1], second[1])
-        return [np.minimum(_claim(*first, best), _claim(*second, best)), best]
+        return [np.minimum(_claim(first, best), _claim(second, best)), best]
 
     def add(
         self, stack: list[Summary], summary: Summary, start: int, stop: int, count: int
@@ -79,8 +80,9 @@ class Total:
         return [each.copy().reshape(home.lshape) for each in stack[0]]
 
 
-def _claim(position: Piece, value: Piece, best: Piece) -> Piece:
+def _claim(summary: Summary, best: Piece) -> Piece:
     """Keep the positions of the values that are best. NaN beats every number."""
+    position, value = summary
     return np.where((value == best) | (value != value), position, _NOWHERE)
 
 
@@ -113,5 +115,5 @@ def settle(summaries: dict[Total, Summary], memory: list[Any]) -> None:
         results = _combine(totals[0], ufunc, [summaries[total][-1].copy() for total in totals])
         for total, result in zip(totals, results, strict=True):
             if total.extreme is not None:
-                [result] = _combine(total, np.minimum, [_claim(*summaries[total], result)])
+                [result] = _combine(total, np.minimum, [_claim(summaries[total], result)])
             memory[total.operation.slot] = result

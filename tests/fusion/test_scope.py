@@ -149,7 +149,10 @@ def test_a_rank_may_use_its_own_communicator_alone():
 @needs_checks
 def test_ranks_that_record_different_operations_get_the_located_error():
     x = dnd.arange(8, split=0)
-    with pytest.raises(dnd.MismatchError, match=r"test_scope\.py:\d+"), dnd.fused():
+    with (
+        pytest.raises(dnd.MismatchError, match=r"multiply of \(8,\).* at \S*test_scope\.py:\d+"),
+        dnd.fused(),
+    ):
         total = (x + x if WORLD.rank else x * x).sum()
     with pytest.raises(RuntimeError, match="never computed"):
         total + 1
