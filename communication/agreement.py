@@ -57,7 +57,8 @@ class Agreement:
         slots = _ROOM + ROOM_TERMS
         self._ballot, self._tally = array("d", [0] * slots), array("d", [0] * slots)
         self._messages = [self._ballot, slots, MPI.DOUBLE], [self._tally, slots, MPI.DOUBLE]
-        self._terms, self._sums = (np.frombuffer(each)[_ROOM:] for each, _, _ in self._messages)
+        self._terms = np.frombuffer(self._ballot)[_ROOM:]
+        self._sums = np.frombuffer(self._tally)[_ROOM:]
         self._bytes = bytearray(ROOM_BYTES)
         self._words = np.frombuffer(self._bytes, np.uint32)
         self._request: MPI.Prequest | None = None
@@ -101,7 +102,7 @@ class Agreement:
         if not HAS_THREADS:
             refuse_other_threads()
         if settings.checks:
-            digester = digest if type(facts) is tuple else DIGESTERS.get(type(facts))
+            digester: Any = digest if type(facts) is tuple else DIGESTERS.get(type(facts))
             number = digester(facts) if digester else digest((facts,))
             number = hash((call_digest(), number, self.failures))
         elif always or carries:

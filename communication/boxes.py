@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection
 from itertools import accumulate
 from operator import add, mul
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -124,14 +124,14 @@ class Boxes:
         parts = zip(self.starts, self.sizes, self.shapes, strict=True)
         return [packed[start : start + size].reshape(shape) for start, size, shape in parts]
 
-    def packed(self, buffer: Buffer, on_host: bool = False) -> Buffer:
+    def packed(self, buffer: Any, on_host: bool = False) -> Buffer:
         """Return the boxes one after another in a buffer that MPI can read."""
         packed = wire_buffer(buffer, self.total, on_host)
         for slot, box in zip(self.slots(packed), self.boxes, strict=True):
             copy_into(slot, buffer[(*box, ...)])
         return packed
 
-    def unpack(self, packed: Buffer, buffer: Buffer) -> None:
+    def unpack(self, packed: Buffer, buffer: Any) -> None:
         """Copy packed boxes to their places."""
         for slot, box in zip(self.slots(packed), self.boxes, strict=True):
             copy_into(buffer[(*box, ...)], slot)

@@ -65,9 +65,9 @@ class Assembly:
             return Boxes.of([] if self.own is None else [(0, self.own)]).packed(source), None
         inbox = None if self._in_place(target) else wire_buffer(target, self.parts.total)
         if self.own is not None and self.position is not None:
-            place = (*self.parts.boxes[self.position], ...)
+            place = self.parts.boxes[self.position]
             slot = target[place] if inbox is None else self.parts.slots(inbox)[self.position]
-            copy_into(slot, source[(*self.own, ...)])
+            copy_into(slot, source[self.own])
         return None, inbox
 
     def run(

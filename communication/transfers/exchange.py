@@ -1,5 +1,7 @@
 """Any boxes, from all ranks to all ranks."""
 
+from typing import Any
+
 import numpy as np
 
 from .. import pool, traffic
@@ -16,7 +18,7 @@ class Exchange:
     """
 
     def __init__(self, kept: tuple[Box, Box] | None, sends: Boxes, receives: Boxes) -> None:
-        self.kept = None if kept is None else [(*box, ...) for box in kept]
+        self.kept: Any = None if kept is None else [(*box, ...) for box in kept]
         self.sends, self.receives = sends, receives
         self._last: tuple[tuple, Boxes | None] = (), None  # one field, since threads share plans
 

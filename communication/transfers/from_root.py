@@ -1,5 +1,7 @@
 """Broadcasts and scatters, in which one rank sends."""
 
+from typing import Any
+
 import numpy as np
 
 from .. import traffic
@@ -34,7 +36,7 @@ class Broadcast:
         is_contiguous: bool,
     ) -> None:
         """Fill ``target``."""
-        wire: Buffer = staged[1]
+        wire: Any = staged[1]
         broadcast(channel, wire, self.root)
         if not isinstance(target, np.ndarray):
             copy_into(target, wire.reshape(target.shape))

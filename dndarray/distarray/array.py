@@ -73,7 +73,7 @@ def _apply(ufunc: np.ufunc, *inputs: Any, **options: Any) -> Any:
         if value is None and ufunc in (np.equal, np.not_equal):
             return operations["full_like"](inputs[0], ufunc is np.not_equal, bool)
         if isinstance(value, datetime.date | datetime.timedelta):
-            date = (np.datetime64 if isinstance(value, datetime.date) else np.timedelta64)(value)
+            date = np.array(value, "M8" if isinstance(value, datetime.date) else "m8")
             return _apply(ufunc, *(date if v is value else v for v in inputs), **options)
         return NotImplemented
     return operations["ufunc"](ufunc)(*inputs, **options)

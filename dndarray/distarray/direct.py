@@ -16,7 +16,7 @@ from .state import ArrayState
 
 ALONE = object()  # the second operand of a unary function
 
-NUMBERS = frozenset(
+NUMBERS: frozenset[type] = frozenset(
     {int, float, complex, bool, *(np.dtype(code).type for code in "?bhilBHILefdFD")}
 )
 _new = object.__new__

@@ -25,7 +25,7 @@ from .slicing import basic_key, selection, view_at
 
 _PLAIN_ITEMS = frozenset({int, np.int64, slice, type(None), type(...)})
 _INTEGERS = frozenset({int, np.int64})
-_EXACT_AS_DOUBLES = "?bBhHiIefd"
+_EXACT_AS_DOUBLES = "?bBhHiIfd"
 
 Place = tuple[tuple[int, ...], tuple[int, ...]]  # the ranks that hold an element, and its index
 

@@ -13,7 +13,7 @@ from .layout import Layout, Shape, arranged
 
 def broadcast_shape(shapes: Sequence[Shape]) -> Shape:
     """Do ``numpy.broadcast_shapes`` in a third of its time."""
-    result = list(max(shapes, key=len))
+    result = [*max(shapes, key=len)]
     for shape in shapes:
         for axis, length in enumerate(shape, len(result) - len(shape)):
             if result[axis] == 1:

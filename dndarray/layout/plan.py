@@ -118,7 +118,8 @@ def _in_rank_order(rows: list[tuple[int, tuple[int, ...], Shape]]) -> Parts:
 def parts_of(source: Layout, box: Box, replica: int) -> Parts:
     """Return the ranks of one replica that hold parts of a box, and those parts."""
     ranks_of = source.scheme.ranks_of
-    return _in_rank_order([(ranks_of[cell][replica], *part) for cell, *part in _met(source, box)])
+    met = _met(source, box)
+    return _in_rank_order([(ranks_of[cell][replica], at, shape) for cell, at, shape in met])
 
 
 def plan_move(source: Layout, target: Layout, rank: int) -> Plan:

@@ -112,7 +112,7 @@ def move_piece(piece: Piece, source: Layout, target: Layout, comm: Communicator)
     if move.transfer is not None:
         return run_transfers(comm, (source, target, piece.dtype), [(move, piece, None)])[0]
     return (
-        empty_beside(piece, move.shape) if move.local_box is None else piece[(*move.local_box, ...)]
+        empty_beside(piece, move.shape) if move.local_box is None else piece[move.local_box or ...]
     )
 
 

@@ -81,7 +81,7 @@ def _blocks(
             [
                 _source_of(patched[i], block)
                 if i in patched
-                else (i, layout and _broadcast_box(layout.shape, block))
+                else (i, _broadcast_box(() if layout is None else layout.shape, block))
                 for i, layout in enumerate(layouts)
             ],
         )

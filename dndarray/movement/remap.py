@@ -50,7 +50,7 @@ def _pend(piece: Piece, step: Step, rank: int) -> Piece:
     if grid.members[rank] and not grid.coordinates[rank, list(step.axes)].any():
         place = as_box(held - step.target.bounds[rank, :, :1])
         if 0 not in piece.shape:
-            kernels.write(term[(*place, ...)], piece)
+            kernels.write(term[place], piece)
     return term
 
 
@@ -112,7 +112,9 @@ def _one_transfer(
     if not source.ndim or source.partial or target.partial:
         return None
     move = compile_move(source, target, home.comm.rank)
-    return move.transfer and (move, Digested(source, target, dtype), beside(home, target))
+    if move.transfer is None:
+        return None
+    return move, Digested(source, target, dtype), beside(home, target)
 
 
 def moved(x: DNDarray, layout: Layout, overwrite: bool = False) -> DNDarray:
@@ -163,7 +165,8 @@ def assign(*pairs: tuple[DNDarray, DNDarray]) -> None:
 
     Sources are broadcast and cast. A source may overlap its own target, but no other one.
     """
-    jobs, writes, facts = [], [], []
+    jobs, writes = [], []
+    facts: list[Layout | np.dtype] = []
     with writing_all([target for target, _ in pairs]) as pieces:
         for number, (target, source) in enumerate(pairs):
             home, own, piece = home_of(target), home_of(source).layout, pieces[number]

@@ -131,7 +131,7 @@ def window(
         kernels.write(known, np.flip(known, plan.reversed_axes))
     for axis, span in enumerate(plan.known):
         if modes[axis] != "empty" and span.stop - span.start < plan.shape[axis]:
-            lines = result[(..., *plan.known[axis + 1 :])].swapaxes(0, axis)
+            lines = result[(slice(None),) * (axis + 1) + plan.known[axis + 1 :]].swapaxes(0, axis)
             pair = (0, 0) if values is None else values[axis]
             _continue(lines, span, x.shape[axis], modes[axis], pair)
     return result

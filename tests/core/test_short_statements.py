@@ -25,6 +25,7 @@ needs_checks = pytest.mark.skipif(not ONE_STEP, reason="needs ranks that compare
         lambda x, v: v.resplit(None) if hasattr(v, "resplit") else v,
     ],
 )
+@pytest.mark.eager
 def test_small_data_travels_inside_one_step(statement, monkeypatch):
     x, v = spread(ramp(8, 3), "first"), spread(ramp(8), "first")
     expected = statement(ramp(8, 3), ramp(8))
@@ -102,6 +103,7 @@ def test_a_bad_element_is_refused_on_all_ranks_and_nothing_is_written(way):
 
 @needs_checks
 @pytest.mark.parametrize("other", [-2, 0, slice(1, None, -1)])
+@pytest.mark.eager
 def test_ranks_that_read_different_elements_are_told_where(other):
     x = spread(ramp(9), "first")
     with pytest.raises(dnd.MismatchError, match=r"getitem\(.*test_short_statements.py:\d+"):
@@ -111,6 +113,7 @@ def test_ranks_that_read_different_elements_are_told_where(other):
 
 @pytest.mark.skipif(settings.kernels != "auto", reason="a device gives no warnings")
 @pytest.mark.parametrize("rows", [2, 2**17])
+@pytest.mark.eager
 def test_size_changes_no_warning_and_no_result(rows):
     x = dnd.full(rows * WORLD.size, -np.inf, split=0)
     for invalid in dnd.sin, lambda x: x**0.5, lambda x: x[1:] - x[:-1]:

@@ -55,7 +55,7 @@ def _selection_order(key: Subscript) -> Order | None:
         return None
     if key.is_one_mask and key.arrays[0].ndim == key.view.ndim:
         return None
-    indices = []
+    indices: list[np.ndarray] = []
     for x in key.arrays:
         indices += [np.zeros(min(x.size, 2), int)] * x.ndim if x.dtype == bool else [miniature(x)]
     return order_in(indexed(miniature(key.view), key.axis, indices))
