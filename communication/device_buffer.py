@@ -12,8 +12,8 @@ from .dtypes import NUMPY_DTYPES, TORCH_DTYPES, stored_as, unsupported
 
 def tensor_view(array: np.ndarray) -> torch.Tensor:
     """Return a CPU tensor on the memory of an array that has no negative stride."""
-    # Torch knows uint64, but not its alias ulonglong.
-    array = array.view(np.int64 if array.dtype.kind in "mM" else array.dtype.str)
+    if array.dtype.char in "mMqQ":  # torch has no dates, nor NumPy's aliases of 64-bit integers
+        array = array.view("u8" if array.dtype.kind == "u" else "i8")
     if not array.flags.writeable:  # torch has no read-only tensors, and would warn
         array = np.asarray(_Unlocked(array))
     return torch.from_numpy(array)

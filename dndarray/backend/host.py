@@ -30,4 +30,7 @@ class HostBackend(Backend):
         return np.asarray(download(data, "export"))
 
     def tensor(self, piece: Piece) -> torch.Tensor:
-        return tensor_view(piece if min(piece.strides, default=0) >= 0 else piece.copy())
+        try:
+            return tensor_view(piece)
+        except ValueError:  # a negative step
+            return tensor_view(piece.copy())

@@ -170,7 +170,8 @@ class ArrayState:
     @property
     def larray(self) -> torch.Tensor:
         """This rank's piece as a torch tensor, without a copy. Dates are int64 counts."""
-        self._check_readable(is_collective=False)
+        if self._storage is not None:
+            self._storage.refresh(is_collective=False)
         if not hasattr(self, "_tensor") or self._tensor[0] is not self._piece:
             self._tensor = self._piece, self._home.backend.tensor(self._piece)
         return self._tensor[1]
