@@ -28,6 +28,7 @@ nav:
       - GPUs: gpus.md
       - The shell and Jupyter: interactive.md
       - Testing and debugging: testing.md
+      - Profiling: profiling.md
       - Performance: performance.md
       - Settings: settings.md
   - Reference:

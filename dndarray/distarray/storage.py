@@ -10,6 +10,10 @@ from typing import Any, Protocol
 from weakref import WeakSet, ref
 
 
+class StaleViewError(ValueError, AttributeError):
+    """A piece cannot be read without other ranks. ``hasattr(x, "larray")`` takes that for a no."""
+
+
 class Link(Protocol):
     """How a copy follows its source."""
 
@@ -91,7 +95,7 @@ class Storage:
             self._pending()
         if self.is_behind and self.link is not None:
             if not (is_collective or self.link.is_local()):
-                raise ValueError(
+                raise StaleViewError(
                     "this view needs data from other ranks (as after a negative step, or a reshape "
                     "that moves data), and its source has been written since, so this rank's piece "
                     "is out of date. First use it in a call that all ranks make, as in y = y[...]."

@@ -87,6 +87,7 @@ def test_only_a_local_read_that_needs_other_ranks_is_refused():
     if WORLD.size > 1:
         with pytest.raises(ValueError, match="out of date"):
             across.larray.any()
+        assert not hasattr(across, "larray")
     assert not across[...].larray.any()
 
 

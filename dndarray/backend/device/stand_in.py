@@ -75,7 +75,9 @@ class StandIn(torch.Tensor):
             return StandIn(value.resolve_conj().resolve_neg())
 
         operands = opened(args)
-        return closed(function(*operands, **{k: opened(v) for k, v in (options or {}).items()}))
+        result = closed(function(*operands, **{k: opened(v) for k, v in (options or {}).items()}))
+        given.clear()  # the closures are a cycle, which would keep the operands alive
+        return result
 
 
 def placed_beside(tensor: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
