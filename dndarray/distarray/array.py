@@ -1,15 +1,11 @@
 """The distributed array: NumPy's operators, methods and protocols over the operations."""
 
-import datetime
 import operator
 import sys
 from collections.abc import Callable, Iterator
-from functools import partial
-from sys import getrefcount
 from typing import Any
 
 import numpy as np
-import torch
 
 from communication.digests import DIGESTERS, of_dtype
 
@@ -17,34 +13,24 @@ from ..backend import Piece
 from ..layout.drawing import as_html
 from ..layout.layout import Layout
 from .aliasing import View
-from .direct import ALONE, called_directly, directly, updated_directly
+from .direct import called_directly
 from .home import Home
 from .operation import operations, recording
+from .operators import (
+    OPERANDS,
+    apply_operator,
+    arithmetic,
+    binary,
+    power,
+    power_in_place,
+    reflected_power,
+    unary,
+)
+from .operators import Elements as Elements
 from .scalars import is_scalar
 from .state import ArrayState
 from .storage import Storage
-from .temporaries import with_spares
 
-
-class Elements:
-    """The base of ``x.flat``, which as an operand stands for the vector that ``copy`` returns."""
-
-    copy: Callable[..., "DNDarray"]
-
-
-_OPERANDS = (
-    ArrayState,
-    Elements,
-    np.ndarray,
-    np.generic,
-    int,
-    float,
-    complex,
-    list,
-    tuple,
-    range,
-    torch.Tensor,
-)
 _API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 _new = object.__new__
 
@@ -66,79 +52,6 @@ def _method(name: str) -> Callable[..., Any]:
     return method
 
 
-def _apply(ufunc: np.ufunc, *inputs: Any, **options: Any) -> Any:
-    for value in inputs:
-        if isinstance(value, _OPERANDS):
-            continue
-        if value is None and ufunc in (np.equal, np.not_equal):
-            return operations["full_like"](inputs[0], ufunc is np.not_equal, bool)
-        if isinstance(value, datetime.date | datetime.timedelta):
-            date = np.array(value, "M8" if isinstance(value, datetime.date) else "m8")
-            return _apply(ufunc, *(date if v is value else v for v in inputs), **options)
-        return NotImplemented
-    return operations["ufunc"](ufunc)(*inputs, **options)
-
-
-def _is_known(x: Any) -> bool:
-    """Return whether an operand is one that has its value, so that there is nothing to record."""
-    return type(x) is not DNDarray or not (x._storage or x._home.layout.ndim)
-
-
-def _operator(ufunc: np.ufunc, kernel: Any = None, is_reflected: bool = False) -> Any:
-    """Return a binary operator's method. A ``kernel`` does the same on pieces and scalars."""
-    apply, way = partial(_apply, ufunc), -1 if is_reflected else 1
-
-    def method(self: "DNDarray", other: Any) -> Any:
-        if (scope := recording.scope) is not None and not (_is_known(self) and _is_known(other)):
-            operands = (self, other)[::way]
-            result = scope.operate(ufunc, *operands)
-            return apply(*operands) if result is None else result
-        if kernel and (result := directly(kernel, self, other, is_reflected)) is not None:
-            return result
-        is_large = self._home.is_large or (type(other) is DNDarray and other._home.is_large)
-        if not (is_large and kernel):
-            return apply(other, self) if is_reflected else apply(self, other)
-        counts = getrefcount(self), getrefcount(other)
-        caller = sys._getframe().f_back or sys._getframe()
-        return with_spares(apply, (self, other)[::way], counts[::way], caller)
-
-    return method
-
-
-def _arithmetic(ufunc: np.ufunc, kernel: Any = None) -> tuple[Any, Any, Any]:
-    """Return the forward, reflected and in-place operator."""
-    forward = _operator(ufunc, kernel)
-
-    def in_place(self: "DNDarray", other: Any) -> Any:
-        if kernel and recording.scope is None and updated_directly(ufunc, self, other):
-            return self
-        return forward(self, other) if is_scalar(self) else _apply(ufunc, self, other, out=self)
-
-    return forward, _operator(ufunc, kernel, is_reflected=True), in_place
-
-
-def _unary(ufunc: np.ufunc, kernel: Callable[[Any], Any]) -> Callable[..., Any]:
-    def method(self: "DNDarray") -> Any:
-        result = directly(kernel, self, ALONE) if recording.scope is None else None
-        return _apply(ufunc, self) if result is None else result
-
-    return method
-
-
-_power, _reflected_power, _power_in_place = _arithmetic(np.power)
-_inexact_power = _operator(np.power, operator.pow)
-# NumPy's ``**`` takes these ufuncs, whose results differ in places, for Python's numbers.
-_SHORT_POWERS = {(int, 2): np.square, (int, -1): np.reciprocal, (float, 0.5): np.sqrt}
-_SQUARED = "biufc" if (np.ones(1, bool) ** 2).dtype == np.int8 else "fc"  # by NumPy's version
-
-
-def _short_power(x: "DNDarray", exponent: Any) -> np.ufunc | None:
-    if type(exponent) not in (int, float) or is_scalar(x):
-        return None
-    ufunc = _SHORT_POWERS.get((type(exponent), exponent))
-    return ufunc if x.dtype.kind in (_SQUARED if ufunc is np.square else "fc") else None
-
-
 def _shape_argument(values: tuple) -> Any:
     """Accept both ``x.reshape(2, 3)`` and ``x.reshape((2, 3))``."""
     return values[0] if len(values) == 1 else values
@@ -156,25 +69,25 @@ class DNDarray(ArrayState):
     def __new__(cls, *args: Any, **options: Any) -> "DNDarray":
         return operations["new_array"](*args, **options)
 
-    __add__, __radd__, __iadd__ = _arithmetic(np.add, operator.add)
-    __sub__, __rsub__, __isub__ = _arithmetic(np.subtract, operator.sub)
-    __mul__, __rmul__, __imul__ = _arithmetic(np.multiply, operator.mul)
-    __truediv__, __rtruediv__, __itruediv__ = _arithmetic(np.divide, operator.truediv)
-    __floordiv__, __rfloordiv__, __ifloordiv__ = _arithmetic(np.floor_divide, operator.floordiv)
-    __mod__, __rmod__, __imod__ = _arithmetic(np.remainder, operator.mod)
-    __and__, __rand__, __iand__ = _arithmetic(np.bitwise_and, operator.and_)
-    __or__, __ror__, __ior__ = _arithmetic(np.bitwise_or, operator.or_)
-    __xor__, __rxor__, __ixor__ = _arithmetic(np.bitwise_xor, operator.xor)
-    __lshift__, __rlshift__, __ilshift__ = _arithmetic(np.left_shift, operator.lshift)
-    __rshift__, __rrshift__, __irshift__ = _arithmetic(np.right_shift, operator.rshift)
-    __rpow__ = _reflected_power
-    __matmul__, __rmatmul__, __imatmul__ = _arithmetic(np.matmul)
-    __divmod__, __rdivmod__ = _arithmetic(np.divmod)[:2]
-    __eq__, __ne__ = _operator(np.equal, operator.eq), _operator(np.not_equal, operator.ne)
-    __lt__, __le__ = _operator(np.less, operator.lt), _operator(np.less_equal, operator.le)
-    __gt__, __ge__ = _operator(np.greater, operator.gt), _operator(np.greater_equal, operator.ge)
-    __neg__, __pos__ = _unary(np.negative, operator.neg), _unary(np.positive, operator.pos)
-    __abs__, __invert__ = _unary(np.absolute, abs), _unary(np.invert, operator.invert)
+    __add__, __radd__, __iadd__ = arithmetic(np.add, operator.add)
+    __sub__, __rsub__, __isub__ = arithmetic(np.subtract, operator.sub)
+    __mul__, __rmul__, __imul__ = arithmetic(np.multiply, operator.mul)
+    __truediv__, __rtruediv__, __itruediv__ = arithmetic(np.divide, operator.truediv)
+    __floordiv__, __rfloordiv__, __ifloordiv__ = arithmetic(np.floor_divide, operator.floordiv)
+    __mod__, __rmod__, __imod__ = arithmetic(np.remainder, operator.mod)
+    __and__, __rand__, __iand__ = arithmetic(np.bitwise_and, operator.and_)
+    __or__, __ror__, __ior__ = arithmetic(np.bitwise_or, operator.or_)
+    __xor__, __rxor__, __ixor__ = arithmetic(np.bitwise_xor, operator.xor)
+    __lshift__, __rlshift__, __ilshift__ = arithmetic(np.left_shift, operator.lshift)
+    __rshift__, __rrshift__, __irshift__ = arithmetic(np.right_shift, operator.rshift)
+    __pow__, __rpow__, __ipow__ = power, reflected_power, power_in_place
+    __matmul__, __rmatmul__, __imatmul__ = arithmetic(np.matmul)
+    __divmod__, __rdivmod__ = arithmetic(np.divmod)[:2]
+    __eq__, __ne__ = binary(np.equal, operator.eq), binary(np.not_equal, operator.ne)
+    __lt__, __le__ = binary(np.less, operator.lt), binary(np.less_equal, operator.le)
+    __gt__, __ge__ = binary(np.greater, operator.gt), binary(np.greater_equal, operator.ge)
+    __neg__, __pos__ = unary(np.negative, operator.neg), unary(np.positive, operator.pos)
+    __abs__, __invert__ = unary(np.absolute, abs), unary(np.invert, operator.invert)
 
     resplit, resplit_ = _method("resplit"), _method("resplit_")
     redistribute, balance_, numpy = _method("redistribute"), _method("balance_"), _method("numpy")
@@ -234,7 +147,7 @@ class DNDarray(ArrayState):
 
     def conjugate(self) -> "DNDarray":
         """Return the complex conjugate, and a real array itself."""
-        return _apply(np.conjugate, self) if self.dtype.kind == "c" else self
+        return apply_operator(np.conjugate, self) if self.dtype.kind == "c" else self
 
     conj = conjugate
 
@@ -297,21 +210,11 @@ class DNDarray(ArrayState):
     def __setitem__(self, key: Any, value: Any) -> None:
         operations["assign_subscript"](self, key, value)
 
-    def __pow__(self, other: Any) -> Any:
-        if ufunc := _short_power(self, other):
-            return self.__array_ufunc__(ufunc, "__call__", self)
-        return (_inexact_power if self.dtype.kind in "fc" else _power)(self, other)
-
-    def __ipow__(self, other: Any) -> Any:
-        if ufunc := _short_power(self, other):
-            return _apply(ufunc, self, out=self)
-        return _power_in_place(self, other)
-
     def __iter__(self) -> Iterator["DNDarray"]:
         return operations["iterate"](self)
 
     def __contains__(self, value: Any) -> bool:
-        return isinstance(value, _OPERANDS) and bool((self == value).any())
+        return isinstance(value, OPERANDS) and bool((self == value).any())
 
     def __bool__(self) -> bool:
         if self.size != 1:

@@ -1,7 +1,6 @@
 """The map pattern: line the operands' pieces up, and run one local kernel."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,20 +8,19 @@ import numpy as np
 from communication.settings import settings
 
 from ..backend import Piece
-from ..distarray.aliasing import Order, memory_order
+from ..distarray.aliasing import Order
 from ..distarray.array import DNDarray
-from ..distarray.direct import NUMBERS, called_directly, is_descending
-from ..distarray.gates import home_of, read_piece, strides_of
+from ..distarray.direct import NUMBERS, called_directly
+from ..distarray.gates import read_piece
 from ..distarray.home import Home
 from ..distarray.outputs import facts_of, memo_for, new_result, writing_all
 from ..distarray.pieces import allocate, beside, checked_dtype, wrap
-from ..distarray.placing import checked_order
-from ..layout.broadcasting import broadcast_shape, common_layout, needed
-from ..layout.layout import Layout, Shape
+from ..layout.broadcasting import broadcast_shape, needed
+from ..layout.layout import Layout
 from ..movement.patches import Supply, lined_up_blocks, supply_for
 from ..movement.remap import aligned_piece, assign
-from ..movement.spreading import spread_layout
 from .operands import are_ready, as_arrays, as_operands, stand_in
+from .results import result_layout, result_order
 from .terms import on_terms
 
 
@@ -32,36 +30,6 @@ def lined_up(operand: Any, layout: Layout) -> Any:
         return operand
     shape = operand.shape
     return aligned_piece(operand, needed(layout, shape)) if shape else read_piece(operand)
-
-
-def result_layout(arrays: Sequence[DNDarray]) -> Layout:
-    """Return where the elementwise result of some arrays lies."""
-    layouts = tuple([home_of(x).layout for x in arrays])
-    layout = common_layout(layouts)
-    return layout if layout in layouts else spread_layout(layout, *arrays)
-
-
-@lru_cache(maxsize=1024)
-def _iterated_order(operands: tuple[tuple[Shape, tuple[int, ...]], ...]) -> Order | None:
-    memory = np.empty(1, np.int8)  # the iterator never touches it
-    ghosts = [np.lib.stride_tricks.as_strided(memory, *operand) for operand in operands]
-    made = np.nditer([*ghosts, None], ["zerosize_ok"]).operands[-1]
-    return memory_order(made.shape, made.strides)
-
-
-def result_order(arrays: Sequence[DNDarray], shape: Shape, order: str = "K") -> Order | None:
-    """Return the memory order of NumPy's elementwise result."""
-    if order in ("A", "a"):
-        order = "F" if all(x.flags.f_contiguous for x in arrays) else "C"
-    if order not in ("K", "k", None):
-        return checked_order(order, len(shape))
-    if len(shape) < 2 or all(map(is_descending, map(strides_of, arrays))):
-        return None
-    ghosts = [
-        (tuple([min(length, 2) for length in x.shape]), strides_of(x) or (0,) * x.ndim)
-        for x in arrays
-    ]
-    return _iterated_order(tuple(ghosts))
 
 
 def map_elements(function: Callable[..., Any], *values: Any, **options: Any) -> DNDarray:
