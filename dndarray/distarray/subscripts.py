@@ -21,6 +21,7 @@ from .direct import NUMBERS
 from .gates import read_piece, writing
 from .home import scalar_home
 from .operation import operations, recording
+from .pending import note_origin
 from .slicing import basic_key, selection, view_at
 
 _PLAIN_ITEMS = frozenset({int, np.int64, slice, type(None), type(...)})
@@ -84,8 +85,11 @@ def subscript(x: DNDarray, key: Any) -> DNDarray:
     layout = home.layout
     if not layout.scheme.partial and not (storage and storage.stale):
         if len(items) != layout.ndim or not _INTEGERS.issuperset(map(type, items)):
-            if recording.scope is None and (chosen := _selected(x, items)):
-                return view_at(x, chosen)
+            if chosen := _selected(x, items):
+                view = view_at(x, chosen)
+                if recording.scope is not None:
+                    note_origin(view, x, key)
+                return view
         elif (place := place_of(layout, items)) and current.call is None:
             digest = hash((place, of_dtype(x._piece.dtype)))
             current.call = operations["getitem"], (x, key), {}, digest, 0
@@ -115,9 +119,7 @@ def _assigned(x: DNDarray, items: tuple, value: Any) -> bool:
         if theirs or not (place := place_of(home.layout, items)):
             return False
         index = place[1] if home.comm.rank in place[0] else None
-    elif (
-        recording.scope is None and (chosen := _selected(x, items)) and theirs in (None, chosen[0])
-    ):
+    elif (chosen := _selected(x, items)) and theirs in (None, chosen[0]):
         index = chosen[1]
     else:
         return False
