@@ -3,6 +3,7 @@
 import os
 import sys
 from contextlib import ExitStack
+from typing import Any
 
 from communication import MPI_WORLD, Communicator, traffic
 
@@ -74,7 +75,7 @@ class Profile:
         return "\n\n".join([table(self._recordings, self._comm.size), *self.advice])
 
 
-def profile(comm: Communicator = MPI_WORLD) -> Profile:
+def profile(comm: Any = MPI_WORLD) -> Profile:
     """Measure a ``with`` block: the time, traffic and memory of each of the user's lines.
 
     Leaving the block is collective over ``comm``. A rank that leaves it by an exception waits for

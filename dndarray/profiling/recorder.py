@@ -1,12 +1,13 @@
 """Measure one rank. Exchanges are timed, and the time between them is shared out by sampling."""
 
+import _thread
 import sys
 import threading
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from time import perf_counter
+from time import perf_counter, sleep
 from types import FrameType
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from communication.traffic import Listener
 from .lines import NOWHERE, Lines, Place
 from .memory import gauge
 
-INTERVAL = 0.005  # seconds between samples
+INTERVAL = 0.01  # seconds between samples
 SPANS = 200_000  # in the timeline of all ranks
 RUNNING, WAITING, TRANSFER = range(3)
 
@@ -36,13 +37,13 @@ class Tally:
 
 
 class Recording(NamedTuple):
-    """What a rank has measured. A span is a kind, a tally's number, a start and an end."""
+    """What a rank has measured. Each span is four numbers: its kind, tally, start and end."""
 
     rank: int
     start: float
     end: float
     tallies: dict[tuple[Place, str], Tally]
-    spans: np.ndarray
+    spans: array
     shortest_span: float
 
 
@@ -75,7 +76,8 @@ class Recorder(Listener):
         """Start the clock, and find the line while the other ranks are on their way."""
         self._mark, self._is_waiting = perf_counter(), True
         operation = call[0].__name__ if (call := current.call) else "fused"
-        self._exchanging = self._tally(self._lines.place(sys._getframe(3)), operation)
+        key = self._lines.place(sys._getframe(3)), operation
+        self._exchanging = self._tallies.get(key) or self._tally(*key)
 
     def on_meeting(self) -> None:
         """Count the time since the arrival as waiting."""
@@ -100,7 +102,9 @@ class Recorder(Listener):
             self._spans.extend((kind, self._exchanging.number, start, now))
         return now - start
 
-    def _sample(self, frame: FrameType, memory: int) -> None:
+    def _sample(self, memory: int, frame: FrameType | None) -> None:
+        if frame is None:
+            return
         self._memory = memory
         now, tally = perf_counter(), self._sampled(frame)
         tally.memory = max(tally.memory, memory)
@@ -138,26 +142,27 @@ class Recorder(Listener):
     @contextmanager
     def sampling(self) -> Iterator[None]:
         """Take samples during the block."""
-        running = threading.Lock()
+        turn, has_ended = threading.Lock(), False
 
         def run() -> None:
-            while not running.acquire(timeout=INTERVAL):
-                memory = read_memory()
-                if frame := stacks().get(self._thread):
-                    self._sample(frame, memory)
-                del frame  # it would keep the arrays of a finished function alive
-                self._thin_out()
+            while True:
+                sleep(INTERVAL)
+                with turn:
+                    if has_ended:
+                        return
+                    # No variable holds the frame, which would keep its arrays alive.
+                    self._sample(read_memory(), stacks().get(self._thread))
+                    self._thin_out()
 
-        sampler = threading.Thread(target=run, name="dndarray profile", daemon=True)
         with gauge() as read_memory:
             self._memory = self._running.memory = read_memory()
-            running.acquire()
-            sampler.start()
+            # A Thread would wait for the scheduler to start and to end it, on cores that are full.
+            _thread.start_new_thread(run, ())
             try:
                 yield
             finally:
-                running.release()
-                sampler.join()
+                with turn:
+                    has_ended = True
                 self._running.memory = max(self._running.memory, read_memory())
                 self._running.compute += self._unshared(perf_counter())
                 self._end_run(perf_counter())
@@ -165,5 +170,5 @@ class Recorder(Listener):
 
     def recording(self) -> Recording:
         """Return the figures, after the sampling has ended."""
-        spans, end = np.array(self._spans).reshape(-1, 4), max(self._mark, self._running_since)
-        return Recording(self._rank, self._start, end, self._tallies, spans, self._shortest)
+        end = max(self._mark, self._running_since)
+        return Recording(self._rank, self._start, end, self._tallies, self._spans, self._shortest)

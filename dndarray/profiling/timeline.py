@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .lines import label, source
 from .recorder import RUNNING, WAITING, Recording
 
@@ -20,7 +22,7 @@ def _events(recording: Recording, duration: float) -> Iterator[dict[str, Any]]:
     for track, name in (lines, "lines"), (exchanges, "exchanges"):
         yield {"ph": "M", "name": "thread_name", "pid": rank, "tid": track, "args": {"name": name}}
     details = [{"line": label(place), "source": source(place)} for place, _ in keys]
-    for kind, number, *times in recording.spans.tolist():
+    for kind, number, *times in np.reshape(recording.spans, (-1, 4)).tolist():
         detail, operation = details[int(number)], keys[int(number)][1]
         category = "line" if kind == RUNNING else "waiting" if kind == WAITING else "transfer"
         start, end = (round(1e6 * (each - zero)) for each in times)

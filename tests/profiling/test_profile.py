@@ -1,6 +1,5 @@
 import json
 import sys
-import threading
 import time
 import weakref
 
@@ -147,13 +146,16 @@ def test_a_long_run_keeps_its_longest_spans_and_all_its_figures(monkeypatch, tmp
 
 
 def test_an_error_leaves_the_ranks_own_figures_and_nothing_running():
-    threads = threading.active_count()
+    threads = set(sys._current_frames())
     with dnd.trace() as t, pytest.raises(KeyError), dnd.profile() as p:
         raise KeyError
     assert (t.agreements, t.events) == (0, [])
     assert RANKS == 1 or f"rank {WORLD.rank} alone" in str(p)
     assert not traffic.active
-    assert threading.active_count() <= threads
+    deadline = time.monotonic() + 10
+    while set(sys._current_frames()) - threads:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 @several

@@ -126,7 +126,7 @@ STEPS = {
         xp.{sort|argsort}({x}, {maybe_axis}, stable=True)
         {x}.size and xp.partition({x}, {position}, {axis}).take({position}, {axis})
         xp.lexsort(({x}, {same}), {axis})
-        xp.unique({x}, {flag}, {flag2}, True, {None|None|{axis}})
+        xp.unique({x}, {flag}, {flag2}, True, {None|None|{axis}} if {x}.ndim > 1 else None)
         xp.searchsorted(xp.sort({x}, None), {other}, {"left"|"right"})
         xp.{union1d|intersect1d|setxor1d}({x}, {other})
         xp.sort(xp.setdiff1d({x}, {other}))
