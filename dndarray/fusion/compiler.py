@@ -10,6 +10,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from functools import cache
+from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from typing import Any
 from .loops import Nest, assembly
 
 # Seconds of uncompiled work: in all, before the compiler is loaded, and in one kind of group.
-PATIENCE, PATIENCE_PER_GROUP = 0.1, 0.002
+PATIENCE, PATIENCE_PER_GROUP = 0.06, 0.002
 _KERNEL = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 _CHECK_BYTES = 16
 
@@ -52,9 +53,11 @@ def report_failure() -> None:
 
 @cache
 def is_installed() -> bool:
-    """Return whether Numba is there, without importing it."""
+    """Return whether Numba and its LLVM are there. Importing Numba takes as long as ten kernels."""
     with contextlib.suppress(ImportError):
-        return find_spec("numba") is not None
+        numba = find_spec("numba")
+        folders = list(numba.submodule_search_locations or ()) if numba else []
+        return bool(PathFinder.find_spec("core", folders) and find_spec("llvmlite"))
     return False
 
 
@@ -100,18 +103,15 @@ def _write(path: Path, code: bytes) -> None:
 
 
 class _Compiler:
-    """LLVM, for the processor that Numba's settings name."""
+    """LLVM, for this processor."""
 
     def __init__(self) -> None:
         from llvmlite import binding
-        from numba.core import config
 
         binding.initialize_native_target()
         binding.initialize_native_asmprinter()
         self._llvm = binding
-        cpu, features = (vars(config)[name] for name in ("CPU_NAME", "CPU_FEATURES"))
-        cpu = cpu or binding.get_host_cpu_name()
-        features = binding.get_host_cpu_features().flatten() if features is None else features
+        cpu, features = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
         target = binding.Target.from_triple(binding.get_process_triple())
         self._machine, owned = (
             target.create_target_machine(cpu, features, opt=2, jit=True) for _ in range(2)

@@ -1,6 +1,7 @@
 """What a tape holds: arrays, views of them, and the operations between them."""
 
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,9 +74,10 @@ class Value(Entry):
         """Return whether two values of one family may have an element in common."""
         if self.base is not other.base:
             return True
-        pairs = zip(self._spans(), other._spans(), strict=True)
+        pairs = zip(self._spans, other._spans, strict=True)
         return all(a[0] <= b[1] and b[0] <= a[1] for a, b in pairs)
 
+    @cached_property
     def _spans(self) -> list[tuple[int, int]]:
         return [
             (start, start if axis is None else start + step * (self.shape[axis] - 1))

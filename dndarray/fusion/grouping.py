@@ -5,7 +5,7 @@ joins the group of that user. So an expression is computed where its result is t
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 
 from ..layout.layout import Layout
 from .graph import Access, Mapping, Operation, Value, mapping_left
@@ -61,6 +61,14 @@ def _are_near(first: Layout, second: Layout) -> bool:
         return False
     cuts = zip(sum(first.cuts, ()), sum(second.cuts, ()), strict=True)
     return all(abs(a - b) <= _NEAR for a, b in cuts)
+
+
+def _latest(uses: Iterable[tuple[Group, Value]], x: Value, number: int) -> int:
+    """Return the number of the last group in which a use overlaps ``x``, if above ``number``."""
+    for group, other in uses:
+        if group.number > number and other.overlaps(x):
+            number = group.number
+    return number
 
 
 class _Grouper:
@@ -144,15 +152,11 @@ class _Grouper:
             if x.base not in inner or not x.is_whole or user.shifts
         ]
         target = sink.target
-        earlier = [
-            group.number
-            for x in (target, *(x for _, x in reads))
-            for group, writer in self.writes[x.family]
-            if writer.target.overlaps(x)
-        ]
-        earlier += [group.number for group, x in self.reads[target.family] if x.overlaps(target)]
+        first = _latest(reversed(self.reads[target.family]), target, 0)
+        for x in target, *(x for _, x in reads):
+            first = _latest(((g, w.target) for g, w in reversed(self.writes[x.family])), x, first)
         # Scalars go as early as they can, so that they come between no two loops.
-        for group in self.groups[max(earlier, default=0) :][:: -1 if sink.layout.ndim else 1]:
+        for group in self.groups[first:][:: -1 if sink.layout.ndim else 1]:
             if not (obstacle := self._obstacle(group, sink, reads)):
                 break
             group.reason = group.reason or obstacle

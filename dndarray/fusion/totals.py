@@ -37,6 +37,8 @@ class Total:
         box = list(self._share)
         corner = box[self._tile_axis][0]
         box[self._tile_axis] = corner + start, corner + stop
+        if len(self._reduced) == 1:
+            return found + box[self._reduced[0]][0]
         position, weight = found * 0, 1
         for axis, length in zip(self._reduced[::-1], self._lengths[::-1], strict=True):
             first, last = box[axis]

@@ -17,7 +17,8 @@ def fresh_plans(monkeypatch, tmp_path_factory):
 @pytest.fixture
 def compiled(monkeypatch):
     """Compile each group at once."""
-    pytest.importorskip("llvmlite")
+    if not compiler.is_installed():
+        pytest.skip("needs Numba")
     monkeypatch.setattr(compiler, "PATIENCE", 0)
     monkeypatch.setattr(compiler, "PATIENCE_PER_GROUP", 0)
     monkeypatch.setattr(compiler, "_failures", failures := [])

@@ -126,7 +126,7 @@ def test_a_folder_that_cannot_be_written_only_costs_time(compilations):
 
 
 def test_little_work_is_not_compiled(compilations, monkeypatch):
-    monkeypatch.setattr(compiler, "PATIENCE", 0.1)
+    monkeypatch.setattr(compiler, "PATIENCE", 0.06)
     monkeypatch.setattr(compiler, "_work", compiler.defaultdict(float))
     decay()
     assert not compilations
