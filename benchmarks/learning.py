@@ -7,8 +7,10 @@ Heat is left out unless it is installed. The memory figure needs Linux.
 """
 
 import ctypes
+import math
 import re
 import sys
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
@@ -19,7 +21,7 @@ from timing import WORLD, medians, print_row, seconds
 
 import dndarray as dnd
 
-STEPS = 10
+STEPS = 20
 
 
 def import_heat():
@@ -37,9 +39,9 @@ def uniform(*shape, seed=0):
     return dnd.random.default_rng(seed).random(shape, split=0) - 0.5
 
 
-def report(name, times):
-    for rival, time in times.items():
-        print_row(f"{name}: {rival}", 1e3 * time, "ms", times["dndarray"] / time, "ours / this")
+def report(name, own, rivals):
+    for rival, time in (rivals or {"no rival": math.nan}).items():
+        print_row(name, 1e3 * own, "ms beside", 1e3 * time, own / time, f" of {rival}")
 
 
 def kmeans(heat):
@@ -56,26 +58,26 @@ def kmeans(heat):
                 sklearn.cluster.KMeans(16, init=start, max_iter=steps, tol=0).fit(whole)
         x.comm.Barrier()  # which leaves the cores to those threads
 
-    def heats(steps):
-        model = heat.cluster.KMeans(16, init=heat.array(start), max_iter=steps, tol=None)
-        model.fit(heat.array(x.larray, is_split=0, copy=False))
-
-    def iteration(fit, steps, rounds):
-        times = medians({"one": lambda: fit(1), "more": lambda: fit(1 + steps)}, rounds)
-        return (times["more"] - times["one"]) / steps
-
-    times = {"dndarray": iteration(ours, STEPS, 3), "scikit-learn": iteration(scikit, STEPS, 3)}
-    report("k-means step", times | ({"Heat": iteration(heats, 1, 1)} if heat else {}))
+    runs = {(fit, n): partial(fit, n) for fit in (ours, scikit) for n in (1, 1 + STEPS)}
+    times = medians(runs, rounds=3)
+    own, theirs = ((times[fit, 1 + STEPS] - times[fit, 1]) / STEPS for fit in (ours, scikit))
+    report("k-means step", own, {"scikit-learn": theirs})
+    report("k-means fit", times[ours, 1 + STEPS], {"scikit-learn": times[scikit, 1 + STEPS]})
+    if heat:  # its fit does nothing but iterate
+        model = heat.cluster.KMeans(16, init=heat.array(start), max_iter=1)
+        rows = heat.array(x.larray, is_split=0)
+        report("k-means step", own, {"Heat": seconds(partial(model.fit, rows))})
 
 
 def cdist(heat):
     for features in 3, 32, 256:
         pair = uniform(6000, features), uniform(6000, features, seed=1)
-        runs = {"dndarray": lambda pair=pair: dnd.spatial.cdist(*pair)}
+        runs = {"dndarray": partial(dnd.spatial.cdist, *pair)}
         if heat:
             theirs = [heat.array(x.larray, is_split=0) for x in pair]
-            runs["Heat"] = lambda theirs=theirs: heat.spatial.cdist(*theirs)
-        report(f"cdist, {features} columns", medians(runs, rounds=3))
+            runs["Heat"] = partial(heat.spatial.cdist, *theirs)
+        times = medians(runs, rounds=3)
+        report(f"cdist, {features} columns", times.pop("dndarray"), times)
 
 
 def resident_bytes(field):
@@ -89,7 +91,7 @@ def nearest(_):
         ctypes.CDLL(None).malloc_trim(0)  # or memory that was freed would hide new use
         Path("/proc/self/clear_refs").write_text("5")  # resets the peak
         before = resident_bytes("VmRSS")
-        time = seconds(lambda given=(points, queries, k): dnd.spatial.nearest(*given))
+        time = seconds(partial(dnd.spatial.nearest, points, queries, k))
         pieces = max(WORLD.allgather(resident_bytes("VmHWM") - before)) / points.nbytes * WORLD.size
         print_row(f"nearest, {features} columns, k={k}", 1e3 * time, "ms", pieces, "pieces")
 

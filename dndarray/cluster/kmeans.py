@@ -64,6 +64,8 @@ class KMeans(sklearn.cluster.KMeans):
     def _checked(self, X: Any, is_fitting: bool = False) -> DNDarray:
         if not is_fitting:
             check_is_fitted(self, "cluster_centers_")
+        if hasattr(X, "tocsr"):
+            raise TypeError("X must be dense, but it is a sparse matrix. Pass X.toarray()")
         x = as_array(X)
         check_points(x, "X")
         if not x.size:

@@ -43,11 +43,10 @@ def _refill(
 
 def _step(samples: Samples, centres: np.ndarray, before: Piece) -> tuple[Piece, np.ndarray, bool]:
     """Return the labels, the means of their rows, and whether any label has changed."""
-    labels, sums = assign_rows(samples.rows, centres, samples.weights)
-    masses = np.bincount(labels, samples.weights, len(centres))
-    changes = np.count_nonzero(labels != before)
-    totals = samples.total(np.hstack([control(part) for part in (sums.ravel(), masses, changes)]))
-    sums, masses = totals[: sums.size].reshape(sums.shape), totals[sums.size : -1]
+    labels, own = assign_rows(samples.rows, centres, samples.weights)
+    totals = samples.total(np.append(control(own), int(np.count_nonzero(labels != before))))
+    table = totals[:-1].reshape(own.shape)
+    sums, masses = table[:, :-1], table[:, -1]
     if not masses.all():
         _refill(samples, centres, labels, sums, masses)
     means = sums / np.where(masses > 0, masses, 1)[:, None]

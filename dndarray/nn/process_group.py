@@ -68,8 +68,15 @@ def _store_across_hosts(comm: Communicator, uses_gloo: bool) -> Any:
         if comm.rank == 0:
             listener = socket.create_server((address, 0), backlog=comm.size)
             port = listener.getsockname()[1]
-            options = {"wait_for_workers": False, "master_listen_fd": listener.detach()}
-            store = dist.TCPStore(address, port, comm.size, True, _TIME_TO_CONNECT, **options)
+            store = dist.TCPStore(
+                address,
+                port,
+                comm.size,
+                True,
+                _TIME_TO_CONNECT,
+                wait_for_workers=False,
+                master_listen_fd=listener.detach(),
+            )
     port = comm.bcast(port)
     with comm.together():
         if comm.rank:

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+import scipy.sparse
 import sklearn.cluster
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
@@ -67,6 +68,14 @@ def test_dtypes_and_data_far_from_the_origin(dtype, offset):
     assert ours.transform(data).dtype == theirs.transform(data).dtype
 
 
+@pytest.mark.skipif(WORLD.size > 2, reason="compiling is slow, and the loops are local")
+def test_the_compiled_loops_find_the_same(monkeypatch):
+    pytest.importorskip("numba")
+    monkeypatch.setattr("dndarray.backend.centres._SMALLEST_TO_COMPILE", 0)
+    data = blobs(512 * WORLD.size)
+    compare(data, weights=np.arange(len(data)) % 3, n_clusters=5, init=data[:5])
+
+
 def test_an_empty_cluster_takes_the_farthest_row():
     data = blobs()
     compare(data, "uneven", n_clusters=4, init=np.vstack([data[:3], [[99, 99, 99]]]))
@@ -108,6 +117,15 @@ def test_it_works_in_a_pipeline_and_survives_clone_and_pickle(capsys):
     assert_matches(model.predict(x), model.labels_.numpy())
 
 
+def test_replicated_rows_are_labelled_without_a_message():
+    model = KMeans(4, random_state=0).fit(spread(blobs(), "first"))
+    expected = model.labels_.numpy()
+    with dnd.trace() as t:
+        labels, distances = model.predict(blobs()), model.transform(blobs())
+    assert labels.tolist() == distances.argmin(axis=1).tolist() == expected.tolist()
+    assert not t.collectives
+
+
 def test_rows_neither_travel_nor_leave_their_device():
     x = spread(blobs(12000), "first")
     with dnd.trace() as t:
@@ -137,5 +155,7 @@ def test_bad_input_is_refused_on_all_ranks():
     }.items():
         with pytest.raises(ValueError, match=cause):
             call()
+    with pytest.raises(TypeError, match="must be dense"):
+        KMeans(2).fit(scipy.sparse.csr_array(data))
     with pytest.raises(NotFittedError):
         KMeans().predict(x)
