@@ -1,9 +1,9 @@
-"""The global mean temperature anomaly of a netCDF file, with xarray on a split array.
+"""From yearly netCDF files to climatology, anomalies, running means, trend and EOFs, with xarray.
 
-mpirun -n 4 python examples/climate_anomaly.py [FILE.nc [VARIABLE]]
+mpirun -n 4 python examples/climate_anomaly.py ["sst_*.nc" VARIABLE OUTPUT.nc]
 
-The variable, "tas" by default, has the dimensions time, lat and lon. Without a file, a small
-synthetic one is written, in which the world warms by 0.3 K a year.
+The variable has the dimensions time, lat and lon. Without arguments, a few small packed files are
+written, in which the sea warms by 0.1 K a year, and the results are checked against NumPy's.
 """
 
 import sys
@@ -13,60 +13,85 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-import dndarray as dnd
-
-world = dnd.MPI_WORLD
+MODES = 2
 
 
-def global_anomaly(field):
-    """Return the area-weighted mean of the departures from each calendar month's mean."""
+def analyse(field, keep=lambda array: array):
+    """Return the results as a Dataset. A lazy library passes ``keep``, to hold what is reused."""
     months = field.groupby("time.month")
-    anomaly = months - months.mean()
-    return anomaly.weighted(np.cos(np.deg2rad(field.lat))).mean(("lat", "lon"))
+    climatology = keep(months.mean(skipna=False))
+    anomaly = keep((months - climatology).drop_vars("month").transpose("time", "lat", "lon"))
+    running = anomaly.rolling(time=5, center=True).construct("window").mean("window", skipna=False)
+
+    years = (field.time - field.time[0]) / np.timedelta64(1, "D") / 365.25
+    years = years - years.mean()
+    trend = keep(xr.dot(years, anomaly, optimize=True) / float(years @ years))
+    area = np.cos(np.deg2rad(field.lat)) * trend.notnull()  # only cells without gaps count
+    weighted = keep((anomaly * np.sqrt(area)).fillna(0))
+    mean = xr.dot(weighted, np.sqrt(area), optimize=True) / area.sum()
+
+    # With far fewer times than cells, the EOFs come from the small matrix of products of times.
+    products = xr.dot(weighted, weighted.rename(time="other"), optimize=True)
+    small = xr.Dataset({"mean": mean, "products": products}).compute().as_numpy()
+    line = np.linalg.qr(np.vander(years.values, 2)).Q
+    detrend = np.eye(len(years)) - line @ line.T
+    variances, vectors = np.linalg.eigh(detrend @ small.products.values @ detrend)
+    singular, series = np.sqrt(variances[: -MODES - 1 : -1]), vectors[:, : -MODES - 1 : -1]
+    series = xr.DataArray(series * np.sign(series[0]) / singular, dims=("time", "mode"))
+    return xr.Dataset(
+        {
+            "climatology": climatology,
+            "global_mean": small["mean"],
+            "smooth": small["mean"].rolling(time=13, center=True).mean(),
+            "running": running,
+            "trend": trend.assign_attrs(units="K/year"),
+            "singular_value": ("mode", singular),
+            "eof": xr.dot(series, weighted, optimize=True).where(trend.notnull()),
+        }
+    )
 
 
-def analyse(path, name="tas"):
-    with xr.open_dataset(path) as file:  # lazy: xarray reads only the coordinates
-        stored = file[name]
+def write_year(folder, year, lats=20, lons=30):
+    """Write twelve months, packed into 16 bits, with the land missing."""
+    lat, lon = np.linspace(-85, 85, lats), np.linspace(0, 360, lons, endpoint=False)
+    when, north = year + np.arange(12)[:, None, None] / 12, np.sin(np.deg2rad(lat))[:, None]
+    kelvin = 288 - 30 * north**2 + 8 * north * np.sin(2 * np.pi * when) + 0.1 * when
+    kelvin = kelvin + np.sin(1.7 * when) * np.cos(np.deg2rad(lon)) + np.cos(2.9 * when) * north / 2
+    kelvin += np.random.default_rng(year).random(kelvin.shape)
+    kelvin[:, np.sin(np.deg2rad(3 * lon)) * np.cos(4 * north) > 0.5] = np.nan
+    time = xr.date_range(str(1990 + year), periods=12, freq="MS")
+    field = xr.DataArray(kelvin, {"time": time, "lat": lat, "lon": lon}, name="sst")
+    field.encoding = {"dtype": "i2", "scale_factor": 0.01, "add_offset": 280.0 + year / 10}
+    field.encoding["_FillValue"] = -32768
+    field.to_netcdf(folder / f"sst_{1990 + year}.nc")
+
+
+def main(pattern=None, name="sst", output="results.nc"):
+    import dndarray as dnd  # here, so that benchmarks/climate.py can give analyse to Dask alone
+
+    def run(pattern, output):
         with dnd.trace() as traffic:
             # Every rank has all times of its latitudes, so grouping by month sends nothing.
-            data = dnd.load(path, name, split=stored.get_axis_num("lat"))
-            series = global_anomaly(stored.copy(data=data)).as_numpy()
-        if world.rank == 0:  # only this check needs the whole field in one process
-            xr.testing.assert_allclose(series, global_anomaly(stored.load()), atol=1e-3)
-            print(f"{dict(stored.sizes)} on {world.size} ranks, as xarray finds with NumPy:")
-            for year, value in series.groupby("time.year").mean().to_series().items():
-                print(f"{year}  {value:+.2f} K")
-            print(f"\n{traffic}")
-    world.Barrier()
-
-
-def write_synthetic(path):
-    coords = {
-        "time": xr.date_range("2001-01-01", periods=60, freq="MS"),
-        "lat": np.arange(-85.0, 90, 10),
-        "lon": np.arange(0.0, 360, 10),
-    }
-    years, lat = np.arange(60)[:, None, None] / 12, np.deg2rad(coords["lat"])[:, None]
-    seasons = -12 * np.sin(lat) * np.cos(2 * np.pi * years)
-    noise = np.random.default_rng(0).normal(size=(60, 18, 36))
-    kelvin = 255 + 45 * np.cos(lat) + seasons + 0.3 * years + noise
-    kelvin[noise > 2] = np.nan  # missing observations
-    xr.DataArray(kelvin, coords, list(coords), "tas").to_netcdf(path)
-
-
-def analyse_synthetic():
-    # The nodes of a cluster share the working directory, but not /tmp.
-    with tempfile.TemporaryDirectory(dir=".") as folder:
-        path = Path(world.bcast(folder)) / "synthetic.nc"
+            dnd.save(output, analyse(dnd.open_dataset(pattern, "lat", variables=name)[name]))
         if world.rank == 0:
-            write_synthetic(path)
+            with xr.open_dataset(output) as results:
+                trend = float(results.trend.mean())
+            print(f"trend {trend:+.3f} K a year\n\n{traffic}")
+
+    world = dnd.MPI_WORLD
+    if pattern is not None:
+        return run(pattern, output)
+    # The nodes of a cluster share the working directory, but not /tmp.
+    with tempfile.TemporaryDirectory(dir=".") as own:
+        folder = Path(world.bcast(own))
+        for year in range(world.rank, 8, world.size):
+            write_year(folder, year)
         world.Barrier()
-        analyse(path)
+        run(folder / "sst_*.nc", folder / output)
+        whole = xr.concat(map(xr.load_dataarray, sorted(folder.glob("sst_*.nc"))), "time")
+        xr.testing.assert_allclose(xr.load_dataset(folder / output), analyse(whole), atol=1e-9)
+        world.Barrier()
 
 
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        analyse(*sys.argv[1:3])
-    else:
-        analyse_synthetic()
+    main(*sys.argv[1:])

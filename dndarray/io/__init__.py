@@ -1,6 +1,7 @@
 """Files, checkpoints and the batch system's time limit."""
 
 from .checkpoint import load_checkpoint, save_checkpoint
+from .datasets.opening import open_dataset
 from .files import load, save
 from .guarding import FileWarning
 from .npz_writing import savez, savez_compressed
@@ -13,6 +14,7 @@ __all__ = [
     "load",
     "load_checkpoint",
     "loadtxt",
+    "open_dataset",
     "save",
     "save_checkpoint",
     "savetxt",

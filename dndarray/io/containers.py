@@ -1,5 +1,6 @@
 """What HDF5, netCDF and Zarr have in common: named arrays, chunks and names of axes."""
 
+import math
 import operator
 import os
 import re
@@ -14,7 +15,7 @@ from ..distarray.array import DNDarray
 from ..layout.layout import Shape
 from .tiles import tile_shape
 
-_CHUNK_BYTES = 2**22
+_CHUNK_BYTES, _STEP_BYTES = 2**22, 2**12
 _LISTED_NAMES = 12
 
 
@@ -57,7 +58,15 @@ def checked_name(path: Path, name: str | None) -> str:
     return name.strip("/")
 
 
-def checked_chunks(chunks: Any, x: DNDarray) -> Shape:
+def default_chunks(shape: Shape, itemsize: int, dims: Sequence, growing: str | None) -> Shape:
+    """Return a few megabytes of rows. Along ``growing``, only tiny steps share one."""
+    step = tuple(1 if dim == growing else n for dim, n in zip(dims, shape, strict=True))
+    chunks = tile_shape(step, _CHUNK_BYTES // itemsize)
+    steps = max(1, _STEP_BYTES // (itemsize * math.prod(chunks)))
+    return tuple(steps if dim == growing else n for dim, n in zip(dims, chunks, strict=True))
+
+
+def checked_chunks(chunks: Any, x: DNDarray, growing: int | None = None) -> Shape:
     """Return the chunk shape asked for, or for None and True a few megabytes of rows."""
     if chunks is None or chunks is True:
         return tile_shape(x.shape, _CHUNK_BYTES // x.itemsize)
@@ -65,7 +74,8 @@ def checked_chunks(chunks: Any, x: DNDarray) -> Shape:
     lengths = tuple(map(operator.index, given))
     if len(lengths) != x.ndim or min(lengths, default=1) < 1:
         raise ValueError(f"chunks must be {x.ndim} positive lengths, but they are {chunks!r}")
-    return tuple(max(1, min(n, total)) for n, total in zip(lengths, x.shape, strict=True))
+    limits = [lengths[axis] if axis == growing else n for axis, n in enumerate(x.shape)]
+    return tuple(max(1, min(n, limit)) for n, limit in zip(lengths, limits, strict=True))
 
 
 def default_dims(name: str, x: DNDarray) -> tuple[str, ...]:

@@ -1,12 +1,15 @@
 """Refuse to put an array together from files that differ between hosts."""
 
+import hashlib
 import zlib
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from communication import Communicator
 
+from .disks import identity
 from .stored import Stored, bytes_of
 from .tiles import share_of, tile_bytes, tile_shape, tiles_of, whole
 
@@ -60,3 +63,30 @@ def compare_copies(
     for ranks, copy in zip(readers, copies, strict=True):
         if copy != copies[0]:
             raise different_files(ranks[0], "their values differ")
+
+
+def _checksum(path: Path) -> str:
+    """Return a digest of the bytes of a file, or of all files in a directory."""
+    digest = hashlib.sha256()
+    for file in filter(Path.is_file, [path, *sorted(path.rglob("*"))]):
+        with open(file, "rb") as source:
+            digest.update(bytes(file.relative_to(path)))
+            digest.update(hashlib.file_digest(source, "sha256").digest())
+    return digest.hexdigest()
+
+
+def compare_files(paths: list[Path], comm: Communicator) -> None:
+    """Raise unless the ranks see the same files, or copies with the same bytes."""
+    with comm.together():
+        seen = hashlib.sha256(repr([identity(path) for path in paths]).encode()).digest()
+    everyones = comm.allgather(seen)
+    if len(set(everyones)) == 1:
+        return
+    team = [rank for rank, theirs in enumerate(everyones) if theirs == seen]
+    with comm.together():
+        own = {path: _checksum(path) for path in share_of(paths, team.index(comm.rank), len(team))}
+    checksums: dict[Path, str] = {}
+    for rank, share in enumerate(comm.allgather(own)):
+        for path, checksum in share.items():
+            if checksums.setdefault(path, checksum) != checksum:
+                raise ValueError(f"{path}: {different_files(rank, 'their bytes differ')}")

@@ -79,7 +79,7 @@ def write_dense(
 ) -> None:
     """Write ``x`` in C order into the room from byte ``offset`` of a file that exists."""
     unit, dtype = page_shape(x.shape, x.itemsize), encode(np.empty(0, x.dtype)).dtype
-    with shared_writer(path, x.comm, offset, x.nbytes, sync) as writer:
+    with shared_writer(path, x.comm, offset, x.size * dtype.itemsize, sync) as writer:
         # Regrouped, each rank has one range of the file, as it has if only rows are split.
         is_scattered = writer.page > 1 and any(x.layout.axes)
         regroup = is_scattered or slivers_units(x.layout, unit)

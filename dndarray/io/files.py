@@ -15,9 +15,22 @@ from ..distarray.pieces import checked_dtype
 from ..distarray.placing import DEFAULT, Split, checked_comm, new_home
 from ..layout.layout import Shape
 from ..patterns.operands import as_array
-from . import csv_reading, csv_writing, hdf5, netcdf, netcdf_reading, npy, zarr_reading, zarr_store
-from .guarding import naming, opened_by_all
+from . import (
+    csv_reading,
+    csv_writing,
+    hdf5,
+    netcdf,
+    netcdf_reading,
+    npy,
+    parquet,
+    tiff,
+    zarr_reading,
+    zarr_store,
+)
+from .datasets import appending, saving
+from .guarding import naming, opened_by_all, warn
 from .npz_reading import Archive
+from .progress import showing
 from .reading import read_stored
 
 
@@ -34,6 +47,7 @@ def _save_archive(path: Path, x: DNDarray, *, name: str | None = None) -> None:
 
 _ARCHIVE = _Format(Archive, _save_archive)
 _TEXT = _Format(csv_reading.load, csv_writing.save)
+_LABELLED = (".nc", ".nc4", ".zarr")
 _FORMATS = {
     ".npy": _Format(npy.open_array, npy.save),
     ".npz": _ARCHIVE,
@@ -41,6 +55,8 @@ _FORMATS = {
     **dict.fromkeys((".nc", ".nc4"), _Format(netcdf_reading.open_array, netcdf.save)),
     ".zarr": _Format(zarr_reading.open_array, zarr_store.save),
     **dict.fromkeys((".csv", ".tsv"), _TEXT),
+    **dict.fromkeys((".tif", ".tiff"), _Format(tiff.open_array, tiff.save)),
+    **dict.fromkeys((".parquet", ".pq"), _Format(parquet.open_array, parquet.save)),
 }
 
 
@@ -83,32 +99,37 @@ def load(
     split: Split = DEFAULT,
     device: Any = None,
     comm: Any = None,
+    progress: bool = False,
     **options: Any,
 ) -> Any:
-    """Read an array from a .npy, .npz, HDF5, netCDF, Zarr or CSV file, cut evenly along ``split``.
+    """Read an array from a file, cut evenly along ``split``.
 
     Collective. Each rank reads its share, and an error on any rank is raised on all.
 
     Parameters
     ----------
     path
-        The suffix gives the format: .npy, .npz, .h5, .hdf5, .nc, .nc4, .zarr, .csv or .tsv.
+        The suffix gives the format: .npy, .npz, .h5, .hdf5, .nc, .nc4, .zarr, .csv, .tsv, .tif,
+        .tiff, .parquet or .pq. TIFF files may be given as a pattern.
     name
-        The dataset, variable or array, such as "run/u". Optional if the file holds only one.
+        The dataset, variable, array or column, such as "run/u". Optional if there is only one.
         Without it, a .npz file gives a mapping that loads each array when it is looked up.
     part
         Integers and slices, as in ``np.s_[100:200, 0]``. The rest is not read, except from CSV.
     dtype
         Values are cast to it, as by ``astype``. The default is the file's, and float64 for CSV.
+    progress
+        Show a bar on rank 0.
     options
         For CSV: ``delimiter``, ``header``, ``skiprows``, ``comments``, ``usecols``, ``decimal``,
         ``fill_value``, ``empty_rows``, ``ndmin`` and ``encoding``. For netCDF: ``fill_value``.
-        For Zarr: ``decode`` and ``fill_value``.
+        For Zarr: ``decode`` and ``fill_value``. For TIFF: ``series``. For Parquet: ``columns``
+        and ``fill_value``.
     """
     path, comm = Path(os.fsdecode(path)), checked_comm(comm)
     kind, dtype = _format_of(path), None if dtype is None else checked_dtype(dtype)
     place = partial(new_home, split=split, device=device, comm=comm)
-    with naming(path):
+    with naming(path), showing(progress, path.name, comm):
         if kind is _ARCHIVE:
             _options(Archive, path, None, options)
             if name is None:
@@ -122,24 +143,67 @@ def load(
             return read_stored(stored, comm, place, part, dtype)
 
 
-@operation
-def save(path: str | os.PathLike[str], x: Any, name: str | None = None, **options: Any) -> None:
-    """Write an array to a .npy, HDF5, netCDF-4, Zarr or CSV file, chosen by the suffix.
+def _save_labelled(path: Path, x: Any, name: str | None, progress: bool, options: dict) -> bool:
+    """Save one of xarray's objects with its labels, or return False if only its values can go."""
+    is_array = saving.is_labelled(x, "DataArray")
+    if path.suffix.lower() not in _LABELLED and not is_array:
+        raise TypeError(f"a Dataset is saved to {', '.join(_LABELLED)}, but not to {path.suffix}")
+    is_plain = "dims" in options or "/" in (name or "") or isinstance(options.get("chunks"), tuple)
+    if is_array and (is_plain or path.suffix.lower() not in _LABELLED):
+        return False
+    dataset = saving.as_dataset(x, name)
+    comm = saving.comm_of(dataset, options.get("comm"))
+    if name and "append_dim" not in options and saving.would_drop_others(path, dataset, comm):
+        warn(f"{name!r} joins the other arrays of {path} without coordinates or attributes")
+        return False
+    with showing(progress, path.name, comm):
+        saving.save(path, dataset, **_options(saving.save, path, None, options))
+    return True
 
-    Collective. Each rank writes its share. The file's other arrays are kept, and a save that fails
-    raises on all ranks and leaves the old file as it was.
+
+@operation
+def save(
+    path: str | os.PathLike[str],
+    x: Any,
+    name: str | None = None,
+    *,
+    append_dim: str | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> None:
+    """Write an array, or xarray's Dataset or DataArray, in the format that the suffix names.
+
+    Collective. Each rank writes its share. An array joins the file's other arrays, and a dataset
+    replaces the file. A save that fails raises on all ranks and leaves the old file as it was.
 
     Parameters
     ----------
     name
-        The dataset or variable, such as "run/u". Optional for Zarr; .npy and CSV take none.
+        The dataset or variable, such as "run/u". Optional for Zarr; .npy, CSV and TIFF take none.
+    append_dim
+        Add steps along this dimension of a netCDF file or Zarr store, which is made if need be.
+        An array is one step, unless its ``dims`` or the file show that it has that dimension.
+    progress
+        Show a bar on rank 0.
     options
         ``chunks`` and ``compression`` for HDF5, netCDF and Zarr; ``dims``, the names of the axes,
-        for netCDF and Zarr; ``delimiter`` and ``header`` for CSV.
+        for netCDF and Zarr; ``delimiter`` and ``header`` for CSV; ``columns`` and ``compression``
+        for Parquet. For a dataset: xarray's ``encoding``, ``chunks`` by dimension, ``compression``,
+        and ``comm`` if no variable is distributed.
     """
-    if isinstance(path, DNDarray):
+    if isinstance(path, DNDarray) or hasattr(path, "dims"):
         raise TypeError("the path comes first, as in NumPy: save(path, x)")
     path = Path(os.fsdecode(path))
-    kind, x = _format_of(path), as_array(x)
+    write = _format_of(path).save
+    if append_dim is not None:
+        if path.suffix.lower() not in _LABELLED:
+            raise TypeError(f"append_dim needs one of {', '.join(_LABELLED)}, not {path.suffix}")
+        write, options = appending.append_array, options | {"append_dim": append_dim}
     with naming(path):
-        kind.save(path, x, **_options(kind.save, path, name, options))
+        if saving.is_labelled(x, "Dataset") or saving.is_labelled(x, "DataArray"):
+            if _save_labelled(path, x, name, progress, options):
+                return
+            x = x.data
+        x = as_array(x)
+        with showing(progress, path.name, x.comm):
+            write(path, x, **_options(write, path, name, options))

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -16,6 +17,7 @@ T = TypeVar("T")
 
 DRAFT_SUFFIX = ".partial"
 _WARNED: dict = {}
+_FILTERING = threading.RLock()  # two threads that overlap would leave the warning filter behind
 
 
 class FileWarning(UserWarning):
@@ -26,6 +28,13 @@ def warn(message: str) -> None:
     """Give a :class:`FileWarning` at the user's line."""
     file, _, line = user_line().rpartition(":")
     warnings.warn_explicit(message, FileWarning, file, int(line or 0), registry=_WARNED)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hide a library's warnings."""
+    with _FILTERING, warnings.catch_warnings(action="ignore"):
+        yield
 
 
 def library(name: str, extra: str) -> ModuleType:
@@ -57,6 +66,20 @@ def naming(path: Path) -> Iterator[None]:
         elif error.args == (str(error),) and path.name not in str(error):
             error.args = (f"{path}: {error}",)
         raise
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Name the file in whatever a library raises on reading it."""
+    try:
+        with naming(path):
+            yield
+    except (OSError, MemoryError, ImportError):
+        raise
+    except Exception as error:
+        if path.name in str(error):
+            raise
+        raise ValueError(f"{path} is damaged, or cannot be decoded: {error!r}") from error
 
 
 def on_first_rank(comm: Communicator, work: Callable[[], T]) -> T:

@@ -1,7 +1,7 @@
 """Write netCDF with a serial netCDF4. A contiguous variable is written as an HDF5 dataset is."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -49,14 +49,16 @@ def _free_label(group: Any, label: str, length: int) -> str:
     return label
 
 
-def _define_dimensions(group: Any, dims: Sequence[str], shape: Shape, old: dict[str, int]) -> bool:
+def _define_dimensions(
+    group: Any, dims: Sequence[str], shape: Shape, old: dict[str, int], growing: str | None
+) -> bool:
     """Make the dimensions that the file lacks, and return whether any is unlimited."""
     for label, length in zip(dims, shape, strict=True):
         if (found := _dimension(group, label)) is None:
-            group.createDimension(label, length)
+            group.createDimension(label, None if label == growing else length)
         # An unlimited one has shrunk if the variable that is replaced was the longest on it.
         elif len(found) != length and not (
-            found.isunlimited() and (not len(found) or old.get(label) == length)
+            found.isunlimited() and (not len(found) or label == growing or old.get(label) == length)
         ):
             raise ValueError(
                 f"dimension {label!r} has length {len(found)} in the file, but the array's axis "
@@ -80,14 +82,20 @@ def _type_of(file: Any, dtype: np.dtype) -> Any:
     return {"b": "i1", "m": "i8", "M": "i8"}.get(dtype.kind, dtype)
 
 
-def _offset(draft: Path, name: str) -> int:
+def offset_of(draft: Path, name: str) -> int:
     with library("h5py", "netcdf").File(draft, "r") as file:
         return dataset_of(file, name).id.get_offset()
 
 
 @write_errors()
 def _create(
-    path: Path, draft: Path, name: str, x: DNDarray, dims: Sequence[str] | None, storage: dict
+    path: Path,
+    draft: Path,
+    name: str,
+    x: DNDarray,
+    dims: Sequence[str] | None,
+    storage: dict,
+    growing: str | None,
 ) -> int | None:
     """Make the variable in the draft, and return where its bytes start if they are contiguous."""
     old = _copy_others(path, draft, name)
@@ -97,7 +105,9 @@ def _create(
         if dims is None and old is not None and old[1] == x.shape:
             dims = old[0]
         dims = dims or list(map(partial(_free_label, group), default_dims(name, x), x.shape))
-        is_unlimited = _define_dimensions(group, dims, x.shape, dict(zip(*old or (), strict=True)))
+        is_unlimited = _define_dimensions(
+            group, dims, x.shape, dict(zip(*old or (), strict=True)), growing
+        )
         is_dense = not (storage or is_unlimited or file.data_model.startswith("NETCDF3"))
         kind, fill = _type_of(file, x.dtype), _NOT_A_TIME if x.dtype.kind in "mM" else False
         variable = group.createVariable(
@@ -106,13 +116,21 @@ def _create(
         variable.setncatts(attributes_of(x.dtype))
         if is_dense:  # the first write allocates all
             variable[(0,) * x.ndim or ...] = np.zeros((), variable.dtype)
-    return _offset(draft, name) if is_dense else None
+    return offset_of(draft, name) if is_dense else None
 
 
 @contextmanager
-def _open_to_write(draft: Path, name: str) -> Iterator[Access]:
+def open_to_write(draft: Path, name: str, encode: Callable = as_numbers) -> Iterator[Access]:
+    """Open a variable for this rank's turn."""
     with LIBRARY_LOCK, write_errors(), open_file(draft, "a", auto_complex=True) as file:
-        yield lambda box, tile: file[name].__setitem__(box, as_numbers(tile))
+        yield lambda box, tile: file[name].__setitem__(box, encode(tile))
+
+
+def compression_options(compression: str | int | None) -> dict[str, Any]:
+    """Return netCDF4's arguments for "gzip", a gzip level, or one of its own names."""
+    if compression and (compression == "gzip" or isinstance(compression, int)):
+        return {"compression": "zlib", "complevel": compression if type(compression) is int else 4}
+    return {"compression": compression or None} | ({"complevel": 4} if compression else {})
 
 
 def save(
@@ -125,23 +143,32 @@ def save(
     compression: str | int | None = None,
 ) -> None:
     """Add or replace a variable. ``compression`` is "gzip", a gzip level, or one of netCDF4's."""
-    name, dims, storage = checked_name(path, name), checked_dims(dims, x), {}
+    write(path, x, checked_name(path, name), checked_dims(dims, x), chunks, compression)
+
+
+def write(
+    path: Path,
+    x: DNDarray,
+    name: str,
+    dims: Any,
+    chunks: Any,
+    compression: str | int | None,
+    growing: str | None = None,
+) -> None:
+    """Do :func:`save`, and make the dimension ``growing`` unlimited."""
     if x.dtype == np.float16:
         raise TypeError("netCDF has no float16; save x.astype('float32') instead")
-    unit = checked_chunks(chunks, x)
+    unit, storage = checked_chunks(chunks, x, dims.index(growing) if growing else None), {}
     if (chunks is not None or compression) and x.ndim and x.size:
-        storage = {"chunksizes": unit, "compression": compression or None}
-        if compression and (compression == "gzip" or isinstance(compression, int)):
-            level = compression if type(compression) is int else 4
-            storage |= {"compression": "zlib", "complevel": level}
+        storage = {"chunksizes": unit, **compression_options(compression)}
 
     def create() -> int | None:
         with LIBRARY_LOCK:
-            return _create(path, draft, name, x, dims, storage)
+            return _create(path, draft, name, x, dims, storage, growing)
 
     with replacing(path, x.comm) as draft:
         offset = on_first_rank(x.comm, create)
         if offset is None:
-            write_in_turns(x, partial(_open_to_write, draft, name), unit)
+            write_in_turns(x, partial(open_to_write, draft, name), unit)
         else:
             write_dense(x, draft, offset, encode=as_numbers)

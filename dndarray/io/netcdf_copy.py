@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .containers import default_chunks
 from .guarding import library
 from .tiles import tile_bytes, tile_shape, tiles_of, whole
 
@@ -40,24 +41,44 @@ def _classic_attributes(owner: Any) -> dict[str, Any]:
     return {key: v.encode("latin-1") if isinstance(v, str) else v for key, v in values.items()}
 
 
-def _copy_classic(source: Any, draft: Path, name: str, unused: set[str]) -> None:
-    with type(source)(draft, "w", format=source.data_model) as target:
-        target.setncatts(_classic_attributes(source))
-        for label, dimension in source.dimensions.items():
-            if f"/{label}" not in unused:
-                target.createDimension(label, None if dimension.isunlimited() else len(dimension))
-        kept = [variable for label, variable in source.variables.items() if label != name]
-        for old in kept:
-            attributes = _classic_attributes(old)
-            fill = attributes.pop("_FillValue", None)
-            new = target.createVariable(old.name, old.dtype, old.dimensions, fill_value=fill)
-            new.setncatts(attributes)
-        for file in (source, target):
-            file.set_auto_maskandscale(False)
-            file.set_auto_chartostring(False)
-        for old in kept:
-            for box, _ in tiles_of(whole(old.shape), tile_shape(old.shape, tile_bytes() // 8)):
-                target[old.name][box or ...] = old[box or ...]
+def _copy_by_values(source: Any, target: Any, kept: list, unused: set[str], growing: Any) -> None:
+    """Copy the root group's variables ``kept``, and make the dimension ``growing`` unlimited."""
+    is_classic = source.data_model.startswith("NETCDF3")
+    attributes_of = _classic_attributes if is_classic else lambda owner: owner.__dict__
+    target.setncatts(attributes_of(source))
+    for label, dimension in source.dimensions.items():
+        if f"/{label}" not in unused:
+            is_unlimited = dimension.isunlimited() or label == growing
+            target.createDimension(label, None if is_unlimited else len(dimension))
+    for old in kept:
+        attributes, filters = attributes_of(old), old.filters() or {}
+        storage = {k: filters[k] for k in ("complevel", "shuffle", "fletcher32") if k in filters}
+        storage["compression"] = next((k for k in ("zlib", "zstd") if filters.get(k)), None)
+        if growing in old.dimensions:
+            itemsize = np.dtype(old.dtype).itemsize or 16
+            storage["chunksizes"] = default_chunks(old.shape, itemsize, old.dimensions, growing)
+        is_unfilled = not is_classic and old.dtype is not str and old.get_fill_value() is None
+        fill = attributes.pop("_FillValue", False if is_unfilled else None)
+        kind = old.dtype if old.dtype is str else old.dtype.newbyteorder("=")
+        new = target.createVariable(old.name, kind, old.dimensions, fill_value=fill, **storage)
+        new.setncatts(attributes)
+    for file in (source, target):
+        file.set_auto_maskandscale(False)
+        file.set_auto_chartostring(False)
+    for old in kept:
+        for box, _ in tiles_of(whole(old.shape), tile_shape(old.shape, tile_bytes() // 8)):
+            target[old.name][box or ...] = old[box or ...]
+
+
+def copy_unlimited(source: Any, draft: Path, dim: str) -> None:
+    """Copy an open file as netCDF-4, in which the dimension ``dim`` can grow."""
+    if source.groups or source.enumtypes or source.vltypes:
+        raise ValueError(
+            f"dimension {dim!r} has a fixed length, and a file with groups or types of its own is "
+            "not rewritten. Pass append_dim= to the first save too"
+        )
+    with type(source)(draft, "w", auto_complex=True) as target:
+        _copy_by_values(source, target, list(source.variables.values()), set(), dim)
 
 
 def _copy_attributes(old: Any, new: Any) -> None:
@@ -131,6 +152,7 @@ def copy_without(source: Any, path: Path, draft: Path, name: str) -> None:
     dropped = variables.pop(name)
     unused = _dimensions_of(dropped).difference(*map(_dimensions_of, variables.values()))
     if source.data_model.startswith("NETCDF3"):
-        _copy_classic(source, draft, name, unused)
+        with type(source)(draft, "w", format=source.data_model) as target:
+            _copy_by_values(source, target, list(variables.values()), unused, None)
     else:
         _copy_hdf5(path, draft, name, unused)

@@ -14,7 +14,7 @@ from typing import IO
 
 from communication import Communicator
 
-from .guarding import DRAFT_SUFFIX, check_visible, made_for_all, system_error
+from .guarding import DRAFT_SUFFIX, check_visible, made_for_all, on_first_rank, system_error
 
 _SLOW_TO_FREE = 2**26  # bytes
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
@@ -82,6 +82,25 @@ def replacing(path: Path, comm: Communicator) -> Iterator[Path]:
         with suppress(OSError):
             draft.unlink()
         raise
+
+
+@contextmanager
+def draft_folder(path: Path, comm: Communicator) -> Iterator[Path]:
+    """Give all ranks an unused name beside ``path``, and remove what is there in the end."""
+    draft = made_for_all(comm, path.parent, lambda: draft_beside(path))
+    try:
+        yield draft
+    except BaseException:
+        shutil.rmtree(draft, ignore_errors=True)
+        raise
+    on_first_rank(comm, lambda: shutil.rmtree(draft, ignore_errors=True))
+
+
+def check_shared(folder: Path, comm: Communicator) -> None:
+    """Raise unless what rank 0 writes in ``folder`` reaches all ranks."""
+    with draft_folder(folder / "probe", comm) as probe:
+        on_first_rank(comm, probe.mkdir)
+        check_visible(probe, comm)
 
 
 @contextmanager

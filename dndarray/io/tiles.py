@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from communication import Communicator
 from communication.settings import settings
 
 from ..backend import download
@@ -18,6 +19,7 @@ from ..distarray.gates import backend_of, home_of, read_piece, writing
 from ..layout.layout import Box, Layout, Shape
 from ..layout.plan import as_box
 from ..movement.remap import exchange_boxes, fetch
+from .progress import counted
 
 # Reads a box of the global array into host memory, or writes it from there.
 Access = Callable[[Box, np.ndarray], None]
@@ -89,7 +91,7 @@ def _own_tiles(x: DNDarray, unit: Shape) -> Iterator[tuple[Box, Box]]:
     tile = tile_shape(lengths, tile_bytes() // x.itemsize, unit)
     sides = zip(tile, x.lshape, x.shape, strict=True)
     tile = tuple(total if n >= held else n for n, held, total in sides)
-    return tiles_of(x.lslices, tile) if home_of(x).holds else iter(())
+    return counted(tiles_of(x.lslices, tile), x.nbytes) if home_of(x).holds else iter(())
 
 
 def _rounds(x: DNDarray, unit: Shape) -> Iterator[np.ndarray]:
@@ -101,7 +103,7 @@ def _rounds(x: DNDarray, unit: Shape) -> Iterator[np.ndarray]:
     tile = tile_shape(x.shape, min(tile_bytes() // x.itemsize, -(-x.size // ranks)), unit)
     counts = [-(-n // side) for n, side in zip(x.shape, tile, strict=True)]
     firsts = -(np.arange(ranks + 1) * -math.prod(counts) // ranks)
-    for turn in range(np.diff(firsts).max()):
+    for turn in counted(range(np.diff(firsts).max()), x.nbytes):
         numbers = firsts[:-1] + turn
         is_busy = numbers < firsts[1:]
         starts = np.transpose(np.unravel_index(numbers * is_busy, counts)) * tile
@@ -141,6 +143,25 @@ def write_in_turns(
             if rank == x.comm.rank:
                 with opened() as write:
                     write_own(x, unit, write)
+
+
+def through_first_rank(
+    x: DNDarray | np.ndarray, unit: Shape, write: Access, comm: Communicator
+) -> None:
+    """Hand all of ``x`` to ``write`` on rank 0, a tile at a time and in C order."""
+    tile = tile_shape(x.shape, tile_bytes() // (x.itemsize or 1), unit)
+    if not isinstance(x, DNDarray):
+        with comm.together():
+            for box, _ in tiles_of(whole(x.shape), tile) if comm.rank == 0 else ():
+                write(box, x[box or ...])
+        return
+    for box, _ in counted(tiles_of(whole(x.shape), tile), x.nbytes):
+        bounds = np.zeros((comm.size, x.ndim, 2), np.int64)
+        bounds[0] = [(side.start, side.stop) for side in box]
+        piece = fetch(x, bounds)
+        with comm.together():
+            if comm.rank == 0:
+                write(box, download(piece, "file"))
 
 
 def read_array(x: DNDarray, unit: Shape, read: Access) -> None:

@@ -34,15 +34,23 @@ def kind_of(folder: Path) -> str | None:
     return metadata_of(folder).get("node_type")
 
 
-def _names(group: Path) -> list[str]:
+def is_consolidated(group: Path) -> bool:
+    """Return whether a group keeps a summary of its members' metadata."""
+    return bool(metadata_of(group).get("consolidated_metadata")) or (group / ".zmetadata").exists()
+
+
+def names_of(group: Path) -> list[str]:
     kinds = {child: kind_of(child) for child in group.iterdir() if child.is_dir()}
     names = [child.name for child, kind in kinds.items() if kind == "array"]
     groups = [child for child, kind in kinds.items() if kind == "group"]
-    return names + [f"{child.name}/{name}" for child in groups for name in _names(child)]
+    return names + [f"{child.name}/{name}" for child in groups for name in names_of(child)]
 
 
 def refuse_pickles(folder: Path) -> None:
     codecs = [metadata_of(folder).get(key) for key in ("codecs", "filters", "compressor")]
+    if (folder / ".zmetadata").is_file():  # readers take the codecs from this summary
+        members = json.loads((folder / ".zmetadata").read_bytes())["metadata"].values()
+        codecs += [each.get(key) for each in members for key in ("filters", "compressor")]
     if "pickle" in json.dumps(codecs).lower():
         raise ValueError(f"{folder} holds pickled objects, which could run code; refusing it")
 
@@ -86,10 +94,10 @@ def open_array(
     if kind_of(path) is None:
         raise ValueError(f"{path} is not a Zarr array or group")
     if name is None and kind_of(path) == "group":
-        name = only_name(path, _names(path))
+        name = only_name(path, names_of(path))
     folder = path if name is None else surviving(path / checked_name(path, name))
     if kind_of(folder) != "array":
-        raise no_such_array(path, name or "", _names(path))
+        raise no_such_array(path, name or "", names_of(path))
     refuse_pickles(folder)
     array = zarr.open_array(folder, mode="r", zarr_format=metadata_of(folder)["zarr_format"])
 

@@ -1,33 +1,37 @@
 """Write Zarr. Ranks that wrote to one chunk would lose data, so each writes whole chunks."""
 
 import os
-import shutil
-import threading
-import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ..distarray.array import DNDarray
+from ..layout.layout import Shape
 from .containers import checked_chunks, checked_dims, checked_name, default_dims
 from .conventions import SCALINGS
-from .guarding import check_visible, made_for_all, on_first_rank, warn
-from .replacing import draft_beside, replace_folder, surviving
+from .guarding import check_visible, on_first_rank, quietly, warn
+from .replacing import draft_folder, replace_folder, surviving
 from .tiles import shares_units, write_array
-from .zarr_reading import DIMS_IN_VERSION_2, kind_of, metadata_of, refuse_pickles, zarr_library
+from .zarr_reading import (
+    DIMS_IN_VERSION_2,
+    is_consolidated,
+    kind_of,
+    metadata_of,
+    refuse_pickles,
+    zarr_library,
+)
 
-_FILTERING = threading.Lock()  # two threads that overlap would leave the warning filter behind
 
-
-def _is_vacant(folder: Path) -> bool:
+def is_vacant(folder: Path) -> bool:
     return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
 
 
-def _groups_above(path: Path, name: str) -> list[Path]:
+def groups_above(path: Path, name: str) -> list[Path]:
     return [path / parent for parent in reversed(Path(name).parents)]
 
 
-def _compressors(compression: str | int | None, version: int) -> Any:
+def compressors(compression: str | int | None, version: int) -> Any:
     if compression == "auto" or not compression:
         return compression or None
     codec, level = ("gzip", compression) if type(compression) is int else (compression, 4)
@@ -63,10 +67,10 @@ def _create(
 ) -> None:
     """Make an array without chunks in the directory ``draft``."""
     for folder, kind in [
-        *((g, "group") for g in _groups_above(path, name)),
+        *((g, "group") for g in groups_above(path, name)),
         (path / name, "array"),
     ]:
-        if not _is_vacant(folder) and kind_of(folder) != kind:
+        if not is_vacant(folder) and kind_of(folder) != kind:
             raise ValueError(f"{folder} exists and is not a Zarr {kind}, so it is left alone")
     version = metadata_of(surviving(path)).get("zarr_format", 3)
     zarr_library().create_array(
@@ -74,32 +78,37 @@ def _create(
         shape=x.shape,
         dtype=x.dtype,
         chunks=chunks,
-        compressors=_compressors(compression, version),
+        compressors=compressors(compression, version),
         zarr_format=version,
         **_labels(surviving(path / name), name, x, dims, version),
     )
 
 
-def _open_to_write(draft: Path) -> Any:
+def open_to_write(folder: Path, shape: Shape | None = None) -> Any:
+    """Open an array, as if it had ``shape``."""
     zarr = zarr_library()
-    array = zarr.open_array(draft, mode="r+")
+    array = zarr.open_array(folder, mode="r+")
+    metadata = array.metadata if shape is None else array.metadata.update_shape(shape)
     # A chunk that is left out for equalling the fill value would lose the sign of a zero or the
     # bits of a NaN. open_array ignores this setting.
     config = {"write_empty_chunks": True}
-    return zarr.Array(zarr.AsyncArray(array.metadata, array.store_path, config))
+    return zarr.Array(zarr.AsyncArray(metadata, array.store_path, config))
+
+
+def consolidate(groups: Sequence[Path], always: bool = False) -> None:
+    """Renew the summaries that groups keep of their members, from the innermost outwards."""
+    for group in reversed(groups):
+        if always or is_consolidated(group):
+            with quietly():  # the library warns of choices that the store has made
+                zarr_library().consolidate_metadata(group)
 
 
 def _publish(draft: Path, path: Path, name: str) -> None:
-    zarr, groups = zarr_library(), _groups_above(path, name)
-    for group in filter(_is_vacant, groups):
-        zarr.create_group(group, zarr_format=metadata_of(draft)["zarr_format"])
+    groups = groups_above(path, name)
+    for group in filter(is_vacant, groups):
+        zarr_library().create_group(group, zarr_format=metadata_of(draft)["zarr_format"])
     replace_folder(draft, path / name)
-    shutil.rmtree(draft, ignore_errors=True)
-    for group in reversed(groups):
-        if metadata_of(group).get("consolidated_metadata") or (group / ".zmetadata").exists():
-            # The library warns of choices that the store has made.
-            with _FILTERING, warnings.catch_warnings(action="ignore"):
-                zarr.consolidate_metadata(group)
+    consolidate(groups)
 
 
 def save(
@@ -113,14 +122,26 @@ def save(
 ) -> None:
     """Replace the array at ``path``, or add or replace the array ``name`` in the group there."""
     name = "" if name is None else checked_name(path, name)
-    dims, unit = checked_dims(dims, x), checked_chunks(chunks, x)
+    write(path, x, name, checked_dims(dims, x), chunks, compression)
+
+
+def write(
+    path: Path,
+    x: DNDarray,
+    name: str,
+    dims: Any,
+    chunks: Any,
+    compression: str | int | None,
+    growing: str | None = None,
+) -> None:
+    """Do :func:`save`, with room in the chunks along the dimension ``growing``."""
+    unit = checked_chunks(chunks, x, dims.index(growing) if growing else None)
     path = Path(os.path.realpath(path))
-    draft = made_for_all(x.comm, path.parent, lambda: draft_beside(path))
-    try:
+    with draft_folder(path, x.comm) as draft:
         on_first_rank(x.comm, lambda: _create(draft, path, name, x, dims, unit, compression))
         check_visible(draft, x.comm)
         with x.comm.together():
-            array = _open_to_write(draft)
+            array = open_to_write(draft)
         if x.dtype.kind == "f" and (kept := [key for key in SCALINGS if key in array.attrs]):
             warn(
                 f"{path / name} keeps its {', '.join(kept)}, which xarray applies to the values "
@@ -128,6 +149,3 @@ def save(
             )
         write_array(x, unit, array.__setitem__, regroup=shares_units(x.layout, unit))
         on_first_rank(x.comm, lambda: _publish(draft, path, name))
-    except BaseException:
-        shutil.rmtree(draft, ignore_errors=True)
-        raise

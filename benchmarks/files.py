@@ -1,6 +1,6 @@
 """Time .npy and HDF5 files on all ranks against NumPy and h5py on one, and watch peak memory.
 
-    mpirun -n 2 python scripts/benchmark_files.py --mb 1024
+    mpirun -n 2 python benchmarks/files.py --mb 1024
 
 Times are medians, with the file in the page cache; neither side syncs. Memory needs Linux.
 """

@@ -1,0 +1,127 @@
+"""Turn tiles into the numbers that a file stores, and make sure that they read back the same."""
+
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+
+from communication import Communicator
+
+from ...distarray.array import DNDarray
+from ..conventions import SCALINGS
+from ..guarding import quietly
+from ..tiles import Access, write_own
+from .stores import PACKING, holds_times, xarray_library
+
+_TIME_SLACK = timedelta(microseconds=10)  # what float64 loses of days since the year 1
+
+
+def with_time_units(variable: Any) -> Any:
+    """Return a variable whose times have units that do not depend on the values at hand."""
+    if "units" in variable.encoding or not holds_times(variable):
+        return variable
+    units = "nanoseconds" if variable.dtype.name.endswith("[ns]") else "microseconds"
+    units += "" if variable.dtype.kind == "m" else " since 1970-01-01"
+    variable = variable.copy(deep=False)
+    variable.encoding = {"dtype": np.dtype("i8")} | variable.encoding | {"units": units}
+    return variable
+
+
+def unpacked(variable: Any) -> Any:
+    """Return a variable that is stored as it is in memory."""
+    variable = variable.copy(deep=False)
+    dropped = (*PACKING, "units", "calendar")
+    if any(key in variable.encoding for key in SCALINGS):  # such limits are in packed numbers
+        variable.attrs = {k: v for k, v in variable.attrs.items() if not k.startswith("valid_")}
+    variable.encoding = {k: v for k, v in variable.encoding.items() if k not in dropped}
+    return with_time_units(variable)
+
+
+class Encoder:
+    """Encodes values as xarray does those of ``model``, a variable with an encoding."""
+
+    def __init__(self, name: str, model: Any) -> None:
+        self.name, self._attrs, self._encoding = name, model.attrs, dict(model.encoding)
+        if model.dtype == bool:  # xarray marks booleans only if no type is asked for
+            self._encoding.pop("dtype", None)
+
+    def _encoded(self, values: np.ndarray) -> Any:
+        xarray = xarray_library()
+        flat = xarray.Variable("flat", values.ravel(), self._attrs, self._encoding)
+        with quietly(), np.errstate(all="ignore"):
+            encoded = xarray.conventions.encode_cf_variable(flat, name=self.name)
+        if "units" in self._encoding and values.dtype.kind in "mMO":  # xarray may choose others
+            encoded.attrs["units"] = self._encoding["units"]
+        return encoded
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        """Return the stored numbers."""
+        return self.form(values.dtype, values).values.reshape(values.shape)
+
+    def form(self, dtype: np.dtype, values: np.ndarray | None = None) -> Any:
+        """Return a flat variable with the stored type and attributes, and the rest's encoding."""
+        is_sample = values is None or not values.size
+        encoded = self._encoded(np.zeros(1, dtype) if values is None or is_sample else values)
+        return encoded[:0] if is_sample else encoded
+
+    def is_lossless(self, dtype: np.dtype) -> bool:
+        """Return whether any value of ``dtype`` is stored as it is."""
+        marks = [self._encoding.get(key) for key in PACKING[1:]]
+        if any(mark is not None and np.any(mark == mark) for mark in marks):
+            return False
+        if dtype.kind in "mMO":
+            return "units" not in self._encoding and "dtype" not in self._encoding
+        return dtype.kind in "SUT" or np.dtype(self._encoding.get("dtype", dtype)) == dtype
+
+    def _misfits(self, values: np.ndarray) -> np.ndarray:
+        xarray, encoded, kind = xarray_library(), self._encoded(values), values.dtype.kind
+        is_time = kind in "mM" or (kind == "O" and "units" in encoded.attrs)
+        if kind == "O" and not is_time:
+            return values[:0]
+        unit = "ns" if values.dtype.name.endswith("[ns]") else "us"
+        coder = is_time and xarray.coders.CFDatetimeCoder(kind == "O", unit)
+        stored = xarray.Variable("flat", encoded.values, encoded.attrs)
+        with quietly(), np.errstate(all="ignore"):
+            back = xarray.conventions.decode_cf_variable(self.name, stored, decode_times=coder)
+            back = back.values
+            fits = (back == values) | ((back != back) & (values != values))
+            if is_time and encoded.dtype.kind == "f":
+                fits |= abs(back - values) <= (
+                    _TIME_SLACK if kind == "O" else np.timedelta64(_TIME_SLACK)
+                )
+            elif back.dtype.kind in "fc" and not is_time:
+                step, offset = (abs(self._encoding.get(key, 0)) for key in SCALINGS)
+                if step or offset or (kind in "fc" and encoded.dtype.kind in "fc"):
+                    step = (step or 1) if encoded.dtype.kind in "iu" else 0
+                    limits = np.finfo(back.dtype)
+                    eps = max(limits.eps, np.finfo(values.dtype).eps if kind in "fc" else 0)
+                    slack = step / 2 + 4 * eps * (abs(values) + offset) + limits.tiny
+                    fits |= np.isfinite(values) & (abs(back - values) <= slack)
+        return values[~fits]
+
+    def misfit(self, data: Any, comm: Communicator) -> str | None:
+        """Say which value would read back as another, beyond the rounding. Collective."""
+        if self.is_lossless(data.dtype):
+            return None
+        found: list[Any] = []
+
+        def check(_: Any, tile: np.ndarray) -> None:
+            try:
+                found.extend(self._misfits(tile.ravel())[:1] if tile.size and not found else ())
+            except OverflowError:
+                found.append(tile.max())
+
+        with comm.together():
+            on_own_tiles(data, check, comm)
+        values = [value for theirs in comm.allgather(found) for value in theirs]
+        keys = [key for key in (*PACKING, "units") if self._encoding.get(key) is not None]
+        packing = ", ".join(f"{key}={self._encoding[key]}" for key in keys)
+        return f"{self.name!r} has {values[0]}, which {packing} cannot hold" if values else None
+
+
+def on_own_tiles(data: Any, visit: Access, comm: Communicator) -> None:
+    """Visit each element of a DNDarray on one rank, or of a NumPy array on rank 0. Local."""
+    if isinstance(data, DNDarray):
+        write_own(data, (1,) * data.ndim, visit)
+    elif comm.rank == 0:
+        visit(tuple(slice(0, n) for n in data.shape), np.asarray(data))

@@ -1,0 +1,163 @@
+"""``open_dataset``."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from communication import Communicator
+
+from ...distarray.array import DNDarray
+from ...distarray.operation import operation
+from ...distarray.pieces import allocate, checked_dtype
+from ...distarray.placing import checked_comm, new_home
+from ..copies import compare_files
+from ..guarding import on_first_rank
+from ..listing import matches
+from ..progress import showing
+from ..tiles import read_array, share_of, whole
+from .headers import Header, Request, read_header
+from .joining import Joined, in_order
+from .stores import xarray_library
+
+_DECODING = (
+    "decode_coords",
+    "decode_timedelta",
+    "decode_times",
+    "drop_variables",
+    "mask_and_scale",
+)
+
+
+def _listed(paths: Any) -> list[Path]:
+    given = [paths] if isinstance(paths, str | bytes | os.PathLike) else list(paths)
+    if not given:
+        raise FileNotFoundError("there is no file to open: the list of paths is empty")
+    return [file for path in given for file in matches(Path(os.fsdecode(path)))]
+
+
+def _headers(files: list[Path], request: Request, comm: Communicator) -> list[Header]:
+    """Return the headers in order. Each is read by one rank, and only the first is sent whole."""
+    with comm.together():
+        own = [read_header(file, request) for file in files[comm.rank :: comm.size]]
+    shares = comm.allgather([header.without_fixed() for header in own])
+    headers = [shares[i % comm.size][i // comm.size] for i in range(len(files))]
+    first, *others = in_order(headers)
+    turn, owner = divmod(first, comm.size)
+    return [comm.bcast(own[turn] if comm.rank == owner else None, owner)] + [
+        headers[i] for i in others
+    ]
+
+
+def _picks(headers: list[Header], isel: Any, sel: Any) -> dict[str, np.ndarray]:
+    """Return the positions that xarray selects along each dimension."""
+    first, xarray = headers[0], xarray_library()
+    sizes = {dim: n for each in first.variables.values() for dim, n in each.sizes.items()}
+    if first.record is not None:
+        name = next(name for name, each in first.variables.items() if first.record in each.dims)
+        sizes[first.record] = sum(header.variables[name].sizes[first.record] for header in headers)
+    picks = {dim: np.arange(n) for dim, n in sizes.items()}
+    labels = {
+        dim: _read_whole(Joined(headers, dim, picks))
+        for dim in sel or ()
+        if dim in first.variables and first.variables[dim].dims == (dim,)
+    }
+    positions = xarray.Dataset({(dim,): (dim, pick) for dim, pick in picks.items()}, labels)
+    positions = positions.isel(isel or {}).sel(sel or {})
+    if any(each.dims not in ((), key) for key, each in positions.data_vars.items()):
+        raise TypeError("isel and sel take labels, slices and lists; select points afterwards")
+    return {dim: positions.variables[(dim,)].values for dim in picks}
+
+
+def _read_whole(variable: Joined, rows: range | None = None) -> np.ndarray:
+    box = whole(variable.shape)
+    box = box if rows is None else (slice(rows.start, rows.stop), *box[1:])
+    values = np.empty([side.stop - side.start for side in box], variable.dtype)
+    if values.size:
+        variable.read(box, values)
+    return values
+
+
+def _replicated(variable: Joined, comm: Communicator) -> np.ndarray:
+    if not variable.shape:
+        return on_first_rank(comm, lambda: _read_whole(variable))
+    with comm.together():
+        share = _read_whole(variable, share_of(range(variable.shape[0]), comm.rank, comm.size))
+    return np.concatenate(comm.allgather(share))
+
+
+def _distributed(variable: Joined, split: str | None, device: Any, comm: Communicator) -> DNDarray:
+    axis = None if split is None else variable.dims.index(split)
+    home = new_home(variable.shape, axis, device, comm)
+    with comm.together():
+        x = allocate(home.layout, checked_dtype(variable.dtype.name), home)
+    read_array(x, variable.unit(comm.size), variable.read)
+    return x
+
+
+@operation
+def open_dataset(
+    paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    split: str | None = None,
+    *,
+    variables: str | Sequence[str] | None = None,
+    isel: Mapping[str, Any] | None = None,
+    sel: Mapping[str, Any] | None = None,
+    concat_dim: str | None = None,
+    group: str | None = None,
+    progress: bool = False,
+    device: Any = None,
+    comm: Any = None,
+    **decoding: Any,
+) -> Any:
+    """Read netCDF files or Zarr groups into one ``xarray.Dataset``, cut along ``split``.
+
+    Collective. Each rank reads its share now, and no file stays open. Data variables with the
+    dimension ``split`` are DNDarrays; the others, coordinates and bounds are NumPy arrays.
+
+    Parameters
+    ----------
+    paths
+        A file, a pattern, or a list of those. Files are joined in the order of their coordinate.
+    split
+        The name of a dimension. With None, data variables are replicated DNDarrays.
+    variables, isel, sel
+        Read only ``dataset[variables].isel(isel).sel(sel)``.
+    concat_dim
+        The dimension to join along. The default is the unlimited one, or else that of the times.
+    group
+        The group within each file, such as "ocean/daily".
+    progress
+        Show a bar on rank 0.
+    decoding
+        xarray's ``decode_times``, ``decode_timedelta``, ``decode_coords``, ``mask_and_scale`` and
+        ``drop_variables``.
+    """
+    comm = checked_comm(comm)
+    if unknown := [option for option in decoding if option not in _DECODING]:
+        raise TypeError(f"open_dataset takes no {unknown[0]!r}; of xarray's it takes {_DECODING}")
+    if not isinstance(split, str | None):
+        raise TypeError(f"split must name a dimension, such as 'lat', but it is {split!r}")
+    files = on_first_rank(comm, lambda: _listed(paths))
+    compare_files(files, comm)
+    names = [variables] if isinstance(variables, str) else variables
+    headers = _headers(
+        files, Request(split, names, concat_dim, group, decoding, bool(files[1:])), comm
+    )
+    first, picks = headers[0], _picks(headers, isel, sel)
+    if split not in (None, *(dims := [dim for dim, pick in picks.items() if pick.ndim])):
+        raise ValueError(f"split is {split!r}, but what is read of {first.path} has only {dims}")
+    data: dict[str, Any] = {}
+    for name in first.variables:
+        variable = Joined(headers, name, picks)
+        if name in first.distributed:
+            with showing(progress, name, comm):
+                data[name] = variable.labelled(_distributed(variable, split, device, comm))
+        else:
+            data[name] = variable.labelled(_replicated(variable, comm))
+    coordinates = {name: data.pop(name) for name in first.variables if name in first.coordinates}
+    dataset = xarray_library().Dataset(data, coordinates, first.attributes)
+    dataset.encoding = first.encoding
+    return dataset

@@ -1,0 +1,102 @@
+"""``save`` for a ``Dataset`` or a ``DataArray``."""
+
+import operator
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from communication import Communicator
+
+from ...backend import download
+from ...distarray.array import DNDarray
+from ...distarray.gates import read_piece
+from ...distarray.placing import checked_comm
+from ...layout.layout import split_layout
+from ...movement.remap import moved
+from ...patterns.operands import as_array
+from ..containers import checked_name
+from ..guarding import on_first_rank
+from .appending import append_dataset, names_in
+from .writing import write_dataset
+
+_UNNAMED = "__xarray_dataarray_variable__"  # which xarray's open_dataarray knows
+
+
+def is_labelled(x: Any, kind: str) -> bool:
+    """Return whether ``x`` is xarray's "Dataset" or "DataArray", without importing xarray."""
+    return isinstance(x, getattr(sys.modules.get("xarray"), kind, ()))
+
+
+def comm_of(dataset: Any, comm: Any = None) -> Communicator:
+    """Return the communicator of the distributed variables."""
+    arrays = [each.data for each in dataset.variables.values() if isinstance(each.data, DNDarray)]
+    comms = [x.comm for x in arrays] + ([] if comm is None and arrays else [checked_comm(comm)])
+    if any(each is not comms[0] for each in comms):
+        raise ValueError("the variables are on different communicators, or not on that of comm=")
+    return comms[0]
+
+
+def as_dataset(x: Any, name: str | None) -> Any:
+    """Return a Dataset as it is, and a DataArray as the one variable of a Dataset."""
+    if is_labelled(x, "DataArray"):
+        return x.to_dataset(name=name or (_UNNAMED if x.name in (None, *x.coords) else x.name))
+    if name is not None:
+        raise TypeError("a Dataset names its own variables, so save takes no name for it")
+    return x
+
+
+def would_drop_others(path: Path, dataset: Any, comm: Communicator) -> bool:
+    """Return whether the file has arrays that the dataset lacks. Collective."""
+    return bool(on_first_rank(comm, lambda: names_in(path)) - set(dataset.variables))
+
+
+def _ready(data: Any) -> Any:
+    """Bring a DNDarray up to date, and return one without axes or elements as NumPy's."""
+    if not isinstance(data, DNDarray):
+        return data
+    x = as_array(data)
+    if not x.ndim:
+        return download(read_piece(moved(x, split_layout((), None, x.comm.size))), "file")
+    return x if x.size else np.empty(x.shape, x.dtype)
+
+
+def save(
+    path: Path,
+    dataset: Any,
+    *,
+    append_dim: str | None = None,
+    encoding: Mapping[str, Mapping] | None = None,
+    chunks: Mapping[str, int] | None = None,
+    compression: str | int | None = None,
+    comm: Any = None,
+) -> None:
+    """Replace a netCDF file or a Zarr group, or append to it."""
+    comm, dataset = comm_of(dataset, comm), dataset.copy()
+    if append_dim is not None and append_dim not in dataset.dims:
+        if append_dim not in dataset.coords:
+            raise ValueError(
+                f"append_dim is {append_dim!r}, but the dimensions are {list(dataset.dims)}. "
+                f"For one step, give it a label: assign_coords({append_dim}=...)"
+            )
+        dataset = dataset.expand_dims(append_dim)
+    if not isinstance(chunks or {}, Mapping) or not set(chunks or ()) <= set(dataset.dims):
+        raise ValueError(f"chunks must map some of {list(dataset.dims)} to lengths: {chunks!r}")
+    chunks = {dim: max(1, operator.index(n)) for dim, n in (chunks or {}).items()}
+    for name, chosen in (encoding or {}).items():
+        dataset.variables[name].encoding = dict(chosen)
+    forms = [
+        (name, each.dims, each.shape, str(each.dtype)) for name, each in dataset.variables.items()
+    ]
+    with comm.together(repr(forms)):
+        for name in dataset.variables:
+            if not isinstance(name, str) or "/" in name or checked_name(path, name) != name:
+                raise ValueError(f"{name!r} is not a name for a variable in a file")
+    for variable in dataset.variables.values():
+        if isinstance(variable.data, DNDarray):
+            variable.data = _ready(variable.data)
+    if append_dim is not None and on_first_rank(comm, lambda: names_in(path)):
+        return append_dataset(path, dataset, append_dim, comm)
+    write_dataset(path, dataset, append_dim, chunks, compression, comm)

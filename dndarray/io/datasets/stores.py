@@ -1,0 +1,61 @@
+"""Open netCDF files and Zarr groups as xarray's stores, whose variables are read on demand."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..guarding import library
+from ..netcdf_reading import LIBRARY_LOCK, check_length
+from ..zarr_reading import is_consolidated, kind_of, refuse_pickles, zarr_library
+
+xarray_library = partial(library, "xarray", "netcdf")
+PACKING = ("dtype", "scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned")
+
+
+def netcdf_store(path: Path, mode: str = "r", group: str | None = None) -> Any:
+    """Return the store of a netCDF file. The caller holds ``LIBRARY_LOCK``."""
+    library("netCDF4", "netcdf")
+    store = xarray_library().backends.NetCDF4DataStore
+    return store.open(str(path.absolute()), mode, group=group, auto_complex=True)
+
+
+def zarr_store(path: Path, mode: str = "r", **options: Any) -> Any:
+    """Return the store of a Zarr group."""
+    zarr_library()
+    return xarray_library().backends.ZarrStore.open_group(str(path.absolute()), mode, **options)
+
+
+@contextmanager
+def opened(path: Path, group: str | None = None, consolidated: bool = True) -> Iterator[Any]:
+    """Open a file or a Zarr group to read. Local."""
+    if path.is_dir():
+        folder = path / (group or "").strip("/")
+        if kind_of(folder) != "group":
+            raise ValueError(f"{folder} is not a Zarr group")
+        for member in filter(Path.is_dir, [folder, *folder.iterdir()]):
+            refuse_pickles(member)
+        yield zarr_store(folder, consolidated=consolidated and is_consolidated(folder))
+        return
+    path.open("rb").close()  # the system's errors are plainer than the library's
+    with LIBRARY_LOCK, closing(netcdf_store(path, group=group)) as store:
+        check_length(store.ds, path)
+        yield store
+
+
+def decoded(store: Any, **decoding: Any) -> tuple[dict, dict, dict, set]:
+    """Return the variables as stored and as decoded, the attributes, and the coordinates' names."""
+    raw, attributes = store.load()
+    variables, attributes, coordinates = xarray_library().conventions.decode_cf_variables(
+        raw, attributes, **decoding
+    )
+    coordinates |= {name for name, each in variables.items() if each.dims == (name,)}
+    return dict(raw), variables, dict(attributes), coordinates & variables.keys()
+
+
+def holds_times(variable: Any) -> bool:
+    """Return whether a variable has dates of any calendar, or durations."""
+    if variable.dtype.kind != "O" or not variable.size:
+        return variable.dtype.kind in "mM"
+    return hasattr(variable[(0,) * variable.ndim].values.item(), "calendar")

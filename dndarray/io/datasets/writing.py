@@ -1,0 +1,169 @@
+"""Write a dataset: xarray on rank 0 lays out a draft, and all ranks fill in the large variables."""
+
+import os
+from collections.abc import Mapping
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from communication import Communicator
+
+from ...distarray.array import DNDarray
+from ...layout.layout import Shape
+from .. import netcdf
+from ..containers import default_chunks, write_errors
+from ..dense import write_dense
+from ..guarding import check_visible, on_first_rank, quietly, warn
+from ..netcdf_reading import LIBRARY_LOCK
+from ..replacing import draft_folder, replace_folder, replacing
+from ..tiles import shares_units, write_array, write_in_turns
+from ..zarr_reading import kind_of, zarr_library
+from ..zarr_store import compressors, is_vacant, open_to_write
+from .encoding import Encoder, unpacked, with_time_units
+from .stores import netcdf_store, xarray_library, zarr_store
+
+_HOLLOW = np.zeros(16, np.uint8)  # the memory of every stand-in for a distributed variable
+
+
+class _SkippingWriter:
+    """Takes the place of xarray's writer of arrays, and leaves out the stand-ins."""
+
+    def add(self, source: Any, target: Any, region: Any = None) -> None:
+        if not (isinstance(source, np.ndarray) and np.may_share_memory(source, _HOLLOW)):
+            target[region or ...] = source
+
+
+def _chunks(variable: Any, key: str, asked: Mapping[str, int], append_dim: str | None) -> Shape:
+    """Return the chunks that are asked for or inherited, or else a few megabytes."""
+    usual = default_chunks(variable.shape, variable.dtype.itemsize, variable.dims, append_dim)
+    inherited = variable.encoding.get(key) or ()
+    if np.shape(inherited) != (variable.ndim,) or append_dim in variable.dims:
+        inherited = usual
+    return tuple(
+        asked.get(dim, n) if dim == append_dim else max(1, min(asked.get(dim, n), total))
+        for dim, n, total in zip(variable.dims, inherited, variable.shape, strict=True)
+    )
+
+
+def _prepared(name: str, variable: Any, append_dim: str | None, comm: Communicator) -> Any:
+    """Return a copy of a variable, with an encoding that holds its values."""
+    if isinstance(variable.data, DNDarray) or append_dim in variable.dims:
+        variable = with_time_units(variable)
+    if misfit := Encoder(name, variable).misfit(variable.data, comm):
+        warn(f"{misfit}, so it is saved unpacked, as {variable.dtype}")
+        return unpacked(variable)
+    return variable.copy(deep=False)
+
+
+def _skeleton(dataset: Any, variables: dict, encoders: dict) -> Any:
+    """Return the dataset with stand-ins, already encoded, for its distributed variables."""
+    xarray, variables = xarray_library(), dict(variables)
+    for name, encoder in encoders.items():
+        old = variables[name]
+        form = encoder.form(old.dtype)
+        hollow = np.ndarray(old.shape, form.dtype, _HOLLOW, strides=(0,) * old.ndim)
+        encoding = {key: value for key, value in form.encoding.items() if key != "_Unsigned"}
+        variables[name] = xarray.Variable(old.dims, hollow, form.attrs, encoding)
+    coordinates = {name: variables.pop(name) for name in dataset.coords}
+    return xarray.Dataset(variables, coordinates, dataset.attrs)
+
+
+@write_errors()
+def _lay_out_netcdf(draft: Path, skeleton: Any, names: list[str], unlimited: list[str]) -> dict:
+    """Return for each name where its bytes start, or else its chunks."""
+    with LIBRARY_LOCK:
+        with closing(netcdf_store(draft, "w")) as store:
+            store.ds.set_fill_off()
+            skeleton.dump_to_store(store, writer=_SkippingWriter(), unlimited_dims=unlimited)
+            chunks = {name: store.ds[name].chunking() for name in names}
+            dense = [name for name in names if chunks[name] == "contiguous"]
+            for variable in map(store.ds.variables.get, dense):  # the first write allocates all
+                variable.set_auto_maskandscale(False)
+                variable[(0,) * variable.ndim] = np.zeros((), variable.dtype)
+        return chunks | {name: netcdf.offset_of(draft, name) for name in dense}
+
+
+def _write_netcdf(
+    path: Path, skeleton: Any, large: dict, unlimited: list[str], comm: Communicator
+) -> None:
+    with replacing(path, comm) as draft:
+        places = on_first_rank(comm, partial(_lay_out_netcdf, draft, skeleton, [*large], unlimited))
+        for name, (x, encode) in large.items():
+            if isinstance(place := places[name], int):
+                write_dense(x, draft, place, encode=encode)
+            else:
+                write_in_turns(x, partial(netcdf.open_to_write, draft, name, encode), tuple(place))
+
+
+def _lay_out_zarr(draft: Path, path: Path, skeleton: Any, version: int) -> None:
+    if not is_vacant(path) and kind_of(path) is None:
+        raise ValueError(f"{path} exists and is not a Zarr group, so it is left alone")
+    with quietly():  # the library warns that version 3 has no standard for strings yet
+        skeleton.dump_to_store(
+            zarr_store(draft, "w", zarr_format=version), writer=_SkippingWriter()
+        )
+        zarr_library().consolidate_metadata(draft)
+
+
+def _write_zarr(path: Path, skeleton: Any, large: dict, version: int, comm: Communicator) -> None:
+    path = Path(os.path.realpath(path))
+    with draft_folder(path, comm) as draft:
+        on_first_rank(comm, lambda: _lay_out_zarr(draft, path, skeleton, version))
+        check_visible(draft, comm)
+        for name, (x, encode) in large.items():
+            with comm.together():
+                array = open_to_write(draft / name)
+            unit = array.shards or array.chunks
+            write = partial(_store_tile, array, encode)
+            write_array(x, unit, write, regroup=shares_units(x.layout, unit))
+        on_first_rank(comm, lambda: replace_folder(draft, path))
+
+
+def _store_tile(array: Any, encode: Encoder, box: Any, tile: np.ndarray) -> None:
+    array[box] = encode(tile)
+
+
+def _zarr_version(variables: dict) -> int:
+    """Return 2 if codecs are inherited that only that version takes."""
+    codecs = [
+        each.encoding.get(k) for each in variables.values() for k in ("compressors", "filters")
+    ]
+    listed = [codec for each in codecs if isinstance(each, tuple | list) for codec in each]
+    return 2 if any(hasattr(codec, "codec_id") for codec in listed) else 3
+
+
+def write_dataset(
+    path: Path,
+    dataset: Any,
+    append_dim: str | None,
+    chunks: Mapping[str, int],
+    compression: str | int | None,
+    comm: Communicator,
+) -> None:
+    """Replace a netCDF file or a Zarr group. ``append_dim`` is laid out to grow. Collective."""
+    is_zarr = path.suffix.lower() == ".zarr"
+    variables = {k: _prepared(k, each, append_dim, comm) for k, each in dataset.variables.items()}
+    version, key = _zarr_version(variables), "chunks" if is_zarr else "chunksizes"
+    for name, each in variables.items():
+        is_data = name not in dataset.coords and each.ndim and each.dtype.kind in "biufcmM"
+        if compression and is_data and is_zarr:
+            each.encoding["compressors"] = compressors(compression, version)
+        elif compression and is_data:
+            each.encoding |= netcdf.compression_options(compression) | {"contiguous": False}
+        is_asked = append_dim in each.dims or chunks.keys() & set(each.dims)
+        if is_asked or (is_zarr and isinstance(each.data, DNDarray)):
+            unit = _chunks(each, key, chunks, append_dim)
+            if unit != each.encoding.get(key):
+                each.encoding.pop("shards", None)
+            each.encoding |= {key: unit, "contiguous": False, "original_shape": each.shape}
+    encoders = {k: Encoder(k, v) for k, v in variables.items() if isinstance(v.data, DNDarray)}
+    large = {name: (variables[name].data, encoder) for name, encoder in encoders.items()}
+    skeleton = _skeleton(dataset, variables, encoders)
+    if is_zarr:
+        return _write_zarr(path, skeleton, large, version, comm)
+    unlimited = dataset.encoding.get("unlimited_dims") or ()
+    unlimited = {append_dim, *([unlimited] if isinstance(unlimited, str) else unlimited)}
+    _write_netcdf(path, skeleton, large, [dim for dim in dataset.dims if dim in unlimited], comm)

@@ -1,0 +1,162 @@
+import errno
+import shutil
+
+import numpy as np
+import pytest
+from climate import assert_same, distributed, read, write, xr, year
+from on_disk import WORLD, assert_all_raise, once
+from spreading import ramp, spread
+
+import dndarray as dnd
+from dndarray.io import growing, overlay
+from dndarray.testing import assert_array_equal
+
+pytestmark = pytest.mark.eager
+
+
+@pytest.fixture(params=["x.nc", "x.zarr"])
+def path(request, folder):
+    return folder / request.param
+
+
+def run(steps=6):
+    dataset = year(0, steps).drop_encoding()
+    return dataset.assign_coords(time=dataset.time + np.arange(steps).astype("m8[s]"))
+
+
+def append(path, dataset, steps, way="first"):
+    dnd.save(path, distributed(dataset.isel(time=steps), way), append_dim="time")
+
+
+@pytest.mark.parametrize("layout", ["first", "last"])
+def test_steps_are_appended_one_or_several_at_a_time(path, layout):
+    dataset = run().assign(note=("time", list("abcdef")))
+    for steps in (slice(1), slice(1, 4), slice(4, 4), slice(4, 6)):
+        part = dataset.isel(time=steps)
+        ours = distributed(part.drop_vars("note"), layout).assign(note=part.note)
+        dnd.save(path, ours.transpose() if steps.start else ours, append_dim="time")
+    assert_same(read(path), dataset)
+    assert_same(dnd.open_dataset(path, "time"), dataset)
+
+
+def test_a_step_may_have_its_time_as_a_scalar(path):
+    for step in range(2):
+        dnd.save(path, distributed(run()).tas.isel(time=step), append_dim="time")
+    assert_same(read(path), run().tas.isel(time=slice(2)).to_dataset())
+    with pytest.warns(dnd.FileWarning, match="already reaches"):
+        append(path, run()[["tas"]], 1)
+
+
+def test_a_file_from_xarray_grows_in_its_own_packing(path, folder):
+    whole = year(0, 6)
+    expected = read(write(whole, folder / "whole.nc"))
+    write(whole.isel(time=slice(2)), path)
+    append(path, whole.drop_encoding(), slice(2, 5))
+    for change, error, message in [
+        (whole.assign(tas=whole.tas * 2), ValueError, "'tas' has 5.*nothing was appended"),
+        (whole.assign_coords(time=whole.time + np.timedelta64(1, "s")), ValueError, "'time' has"),
+        (whole.assign_coords(lat=whole.lat + 1), ValueError, "'lat' differs"),
+        (whole.assign(land=~whole.land), ValueError, "'land' differs"),
+        (whole.drop_vars("co2"), ValueError, "only one.*'co2'"),
+        (whole.isel(lon=slice(3)), ValueError, "sizes"),
+        (whole.assign(co2=whole.co2 * 1j), TypeError, "complex"),
+    ]:
+        assert_all_raise(error, message, append, path, change, slice(5, 6))
+    assert_same(read(path), expected.isel(time=slice(5)))
+
+
+def test_a_classic_file_is_converted_with_a_warning(folder):
+    path = write(year(0, 6).isel(time=slice(2)), folder / "x.nc", format="NETCDF3_CLASSIC")
+    with pytest.warns(dnd.FileWarning, match="becomes netCDF-4"):
+        append(path, year(0, 6), slice(2, 6))
+    xr.testing.assert_allclose(read(path), year(0, 6), atol=1e-3)
+
+
+def test_plain_arrays_are_appended_as_steps(path, way):
+    data = ramp(4, 5, 3)
+    for step in data[:2]:
+        for name, sign in (("u", 1), ("v", -1)):
+            dnd.save(path, spread(sign * step, way), name, append_dim="time", dims=("y", "x"))
+    dnd.save(path, spread(data[2:], way), "u", append_dim="time")
+    assert_array_equal(dnd.load(path, "u"), data)
+    assert_array_equal(dnd.load(path, "v", part=np.s_[:2]), -data[:2])
+
+
+@pytest.mark.parametrize("dtype", ["?", "u2", "c8", "M8[s]", "m8[ms]"])
+def test_plain_arrays_keep_their_dtype_along_any_axis(path, dtype):
+    data = np.array([[0, 1, 65535], [3, 0, 5]]).astype(dtype)
+    for steps in (slice(1), slice(1, 3)):
+        x = dnd.array(data[:, steps], split=0)
+        dnd.save(path, x, "run/u", dims=("x", "time"), append_dim="time")
+    assert_array_equal(dnd.load(path, "run/u"), data)
+    assert_all_raise(
+        ValueError, "cannot be appended", dnd.save, path, x.T[:1, :1], "run/u", append_dim="time"
+    )
+
+
+def test_a_full_disk_leaves_the_earlier_steps(path, monkeypatch):
+    def fail(self, array, start, box, tile, write=growing.Steps.write):
+        write(self, array, start, box, tile)
+        if tile.ndim == 3:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    append(path, run(), slice(2))
+    with monkeypatch.context() as patch:
+        patch.setattr(growing.Steps, "write", fail)
+        assert_all_raise(OSError, "No space.*x.", append, path, run(), slice(2, 6))
+    assert_same(read(path), run().isel(time=slice(2)))
+    append(path, run(), slice(2, 3))
+    assert_same(read(path), run().isel(time=slice(3)))
+
+
+def test_a_netcdf_file_is_readable_wherever_an_append_stops(folder, monkeypatch):
+    def write_and_copy(*args, write=overlay.write_exactly):
+        write(*args)
+        states.append(path.read_bytes())
+
+    def check():
+        for state in states:
+            (folder / "state.nc").write_bytes(state)
+            found = xr.load_dataset(folder / "state.nc")
+            xr.testing.assert_identical(found.isel(time=slice(64)), dataset.isel(time=slice(64)))
+        return len(states)
+
+    path, dataset, states = folder / "x.nc", run(65)[["tas"]], []
+    # The 65th chunk splits the root of HDF5's index.
+    dnd.save(path, dataset.isel(time=slice(64)), append_dim="time", chunks={"time": 1})
+    monkeypatch.setattr(overlay, "write_exactly", write_and_copy)
+    append(path, dataset, slice(64, 65))
+    assert once(check) > 4
+    once(lambda: path.write_bytes(states[0]))
+    append(path, dataset, slice(64, 65))
+    assert_same(read(path), dataset)
+
+
+def test_a_zarr_append_that_stopped_among_the_shapes_is_taken_up(folder):
+    path = folder / "x.zarr"
+    append(path, run(), slice(2))
+    once(shutil.copytree, path, folder / "before")
+    append(path, run(), slice(2, 4))
+    for name in ("zarr.json", "tas/zarr.json"):
+        once(shutil.copy, folder / "before" / name, path / name)
+    assert_same(read(path), run().isel(time=slice(2)))
+    assert_same(dnd.open_dataset(path, "lat"), run().isel(time=slice(2)))
+    append(path, run(), slice(2, 3))
+    assert_same(read(path), run().isel(time=slice(3)))
+
+
+def test_an_append_writes_no_more_to_a_long_file(folder, monkeypatch):
+    def count(descriptor, memory, offset, write=overlay.write_exactly):
+        written[-1] += len(memory)
+        write(descriptor, memory, offset)
+
+    monkeypatch.setattr(overlay, "write_exactly", count)
+    written = []
+    for steps in (1, 300):
+        written.append(0)
+        dnd.save(
+            folder / f"{steps}.nc", dnd.ones((steps, 999)), "u", dims=("t", "x"), append_dim="t"
+        )
+        dnd.save(folder / f"{steps}.nc", dnd.ones(999, split=0), "u", append_dim="t")
+    short, long = WORLD.bcast(written)
+    assert 8 * 999 <= long <= 2 * short
