@@ -86,11 +86,14 @@ def grow_netcdf(path: Path, steps: dict[str, Steps], dim: str, comm: Communicato
                 headers = [h5py.h5o.get_info(array.id).addr for array in arrays.values()]
                 file.close()
                 overlay.commit(headers)
+                overlay.close()  # its lock would turn the other ranks away
 
 
 def _commit_zarr(path: Path, shapes: dict[str, Shape]) -> None:
     for name, shape in shapes.items():
-        open_to_write(path / name).resize(shape)
+        # This stores the shape too, and unlike resize it does not go through all chunks.
+        array = open_to_write(path / name, shape)
+        array.update_attributes(dict(array.attrs))
     consolidate(groups_above(path, next(iter(shapes))))
 
 

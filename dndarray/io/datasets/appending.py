@@ -69,11 +69,14 @@ def _check_unchanged(name: str, data: Any, stored: Any, comm: Communicator) -> N
     through_first_rank(data, (1,) * data.ndim, compare, comm)
 
 
-def _order_notice(dim: str, new: Any, stored: Any) -> str | None:
-    if not (new.size and stored.size and (holds_times(new) or new.dtype.kind in "iuf")):
+def _order_notice(dim: str, dataset: Any, stored: dict[str, Any]) -> str | None:
+    if dim not in stored:
+        return None
+    new, length = dataset[dim], min(each.sizes[dim] for each in stored.values() if dim in each.dims)
+    if not (new.size and length and (holds_times(new) or new.dtype.kind in "iuf")):
         return None
     with LIBRARY_LOCK:
-        last, first = stored[-2:].values, new.values[0]
+        last, first = stored[dim][max(0, length - 2) : length].values, new.values[0]
     if not (first >= last[-1] if last[0] > last[-1] else first <= last[-1]):
         return None
     return f"the appended {dim!r} starts at {first}, but the file already reaches {last[-1]}"
@@ -98,9 +101,7 @@ def append_dataset(path: Path, dataset: Any, dim: str, comm: Communicator) -> No
                 steps[name] = _steps(name, data, stored[name], dim, comm)
             else:
                 _check_unchanged(name, data, stored[name], comm)
-        if dim in steps and (
-            notice := on_first_rank(comm, lambda: _order_notice(dim, dataset[dim], stored[dim]))
-        ):
+        if notice := on_first_rank(comm, lambda: _order_notice(dim, dataset, stored)):
             warn(notice)
     finally:
         with LIBRARY_LOCK:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..guarding import library
-from ..netcdf_reading import LIBRARY_LOCK, check_length
+from ..netcdf_reading import LIBRARY_LOCK, check_length, open_file
 from ..zarr_reading import is_consolidated, kind_of, refuse_pickles, zarr_library
 
 xarray_library = partial(library, "xarray", "netcdf")
@@ -16,9 +16,9 @@ PACKING = ("dtype", "scale_factor", "add_offset", "_FillValue", "missing_value",
 
 def netcdf_store(path: Path, mode: str = "r", group: str | None = None) -> Any:
     """Return the store of a netCDF file. The caller holds ``LIBRARY_LOCK``."""
-    library("netCDF4", "netcdf")
-    store = xarray_library().backends.NetCDF4DataStore
-    return store.open(str(path.absolute()), mode, group=group, auto_complex=True)
+    backends, options = xarray_library().backends, {"auto_complex": True}
+    manager = backends.CachingFileManager(open_file, path.absolute(), mode=mode, kwargs=options)
+    return backends.NetCDF4DataStore(manager, group, mode)
 
 
 def zarr_store(path: Path, mode: str = "r", **options: Any) -> Any:
