@@ -7,6 +7,7 @@ from climate import assert_same, is_split, read, write, xr, year
 from on_disk import WORLD, assert_all_raise, once
 
 import dndarray as dnd
+from dndarray.io import netcdf_reading
 
 
 def joined(paths):
@@ -76,17 +77,14 @@ def test_other_calendars_bounds_and_text_are_replicated(folder):
 
 
 def test_the_opening_of_small_files_does_not_grow_with_the_ranks(folder, monkeypatch):
-    import netCDF4
-
-    class Counting(netCDF4.Dataset):
-        def __init__(self, *args, **kwargs):
-            opened.append(args)
-            super().__init__(*args, **kwargs)
+    def count(*args, library=netcdf_reading.library):  # each opening asks for the library
+        opened.append(args)
+        return library(*args)
 
     for number in range(12):
         write(year(number, lats=12)[["tas"]], folder / f"{number}.nc")
     opened = []
-    monkeypatch.setattr(netCDF4, "Dataset", Counting)
+    monkeypatch.setattr(netcdf_reading, "library", count)
     dnd.open_dataset(folder / "*.nc", "lat")
     assert 12 <= sum(WORLD.allgather(len(opened))) <= 2 * 12 + WORLD.size
 
