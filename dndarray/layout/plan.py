@@ -15,6 +15,7 @@ from .layout import Box, Layout, Shape
 from .scheme import Cell
 
 LOCAL, BCAST, GATHER, ALL_TO_ALL, MESSAGES = "", "Bcast", "Allgatherv", "Alltoallw", "Isend/Irecv"
+_MANY_PEERS = 64  # from which a table of all boxes is quicker than a loop
 
 
 class Carrier(NamedTuple):
@@ -124,6 +125,8 @@ def parts_of(source: Layout, box: Box, replica: int) -> Parts:
 
 def plan_move(source: Layout, target: Layout, rank: int) -> Plan:
     """Return the plan of ``rank`` for a move between layouts of at least one dimension."""
+    if source.grid.world > _MANY_PEERS and source.axes != target.axes:  # most ranks are peers
+        return plan_boxes(source.bounds, target.bounds, replica_choice(source), rank)
     replicas, ranks_of = source.scheme.replicas, target.scheme.ranks_of
     mine = replicas[rank]
     sends = [
