@@ -10,7 +10,7 @@ from .stored import Stored, UnfitDtypeError
 
 FILLS, SCALINGS = ("_FillValue", "missing_value"), ("scale_factor", "add_offset")
 _TYPINGS = (*SCALINGS, "_Unsigned", "dtype")
-_EXACT_TIME = "numpy_dtype"  # marks a variable that was saved from times, so that it loads as such
+EXACT_TIME = "numpy_dtype"  # marks a variable that was saved from times, so that it loads as such
 _TIME_UNITS = {"D": "days", "h": "hours", "m": "minutes", "s": "seconds"}
 _TIME_UNITS |= {"ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 _EXACT_IN_FLOAT64 = 2**53
@@ -45,7 +45,7 @@ def attributes_of(dtype: np.dtype) -> dict[str, str]:
             "units": _TIME_UNITS[unit],
             "dtype": f"timedelta64[{unit if 's' in unit else 's'}]",
         }
-    return known | {_EXACT_TIME: dtype.name}
+    return known | {EXACT_TIME: dtype.name}
 
 
 def as_numbers(values: np.ndarray) -> np.ndarray:
@@ -65,7 +65,7 @@ def _by_xarray(raw: np.ndarray, attributes: Mapping, keys: Sequence[str], **how:
 
 def _times(counts: np.ndarray, attributes: Mapping, dtype: np.dtype) -> np.ndarray:
     """Return the times that numbers stand for, by their ``units``."""
-    saved = np.dtype(attributes.get(_EXACT_TIME, "i8"))
+    saved = np.dtype(attributes.get(EXACT_TIME, "i8"))
     is_as_saved = saved.kind in "mM" and attributes_of(saved)["units"] == attributes.get("units")
     if is_as_saved and counts.dtype == np.int64:
         return counts.view(_counted_in(saved))
@@ -93,7 +93,7 @@ def decoded(
     dtype, fallback = _by_xarray(sample, attributes, (*_TYPINGS, *FILLS)).dtype, None
     if asked is not None and asked.kind in "mM":
         dtype = _times(np.zeros(1, exact), attributes, asked).dtype
-    saved = np.dtype(attributes.get(_EXACT_TIME, exact))
+    saved = np.dtype(attributes.get(EXACT_TIME, exact))
     if saved.kind in "mM" and (asked is None or asked.kind in "mM"):
         dtype = saved
     elif exact.kind in "iu" and asked is None and fill_value is not None:

@@ -27,7 +27,7 @@ from . import (
     zarr_reading,
     zarr_store,
 )
-from .datasets import appending, saving
+from .datasets import plain_steps, saving
 from .guarding import naming, opened_by_all, warn
 from .npz_reading import Archive
 from .progress import showing
@@ -198,7 +198,7 @@ def save(
     if append_dim is not None:
         if path.suffix.lower() not in _LABELLED:
             raise TypeError(f"append_dim needs one of {', '.join(_LABELLED)}, not {path.suffix}")
-        write, options = appending.append_array, options | {"append_dim": append_dim}
+        write, options = plain_steps.append_array, options | {"append_dim": append_dim}
     with naming(path):
         if saving.is_labelled(x, "Dataset") or saving.is_labelled(x, "DataArray"):
             if _save_labelled(path, x, name, progress, options):

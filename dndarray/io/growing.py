@@ -38,6 +38,8 @@ class Steps(NamedTuple):
         """Store a tile."""
         side, values = box[self.axis], self.encode(tile)
         there = slice(start + side.start, start + side.stop)
+        if values.ndim != array.ndim:
+            raise TypeError("text that the file stores as single characters cannot be appended")
         if values.dtype.kind == "U" and array.dtype.kind == "U" and values.dtype > array.dtype:
             raise ValueError(f"text of {values.dtype} is too long for the file's {array.dtype}")
         array[(*box[: self.axis], there, *box[self.axis + 1 :])] = values.astype(

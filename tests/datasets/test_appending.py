@@ -62,6 +62,7 @@ def test_a_file_from_xarray_grows_in_its_own_packing(path, folder):
         (whole.assign(co2=whole.co2 * 1j), TypeError, "complex"),
     ]:
         assert_all_raise(error, message, append, path, change, slice(5, 6))
+    assert_all_raise(ValueError, "a Dataset", dnd.save, path, 1.0, "co2", append_dim="time")
     assert_same(read(path), expected.isel(time=slice(5)))
 
 

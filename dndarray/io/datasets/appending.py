@@ -8,17 +8,14 @@ import numpy as np
 
 from communication import Communicator
 
-from ...distarray.array import DNDarray
 from ...layout.layout import Box
-from .. import netcdf, zarr_store
-from ..containers import checked_dims, checked_name, default_chunks, default_dims
 from ..growing import Steps, grow_netcdf, grow_zarr
 from ..guarding import on_first_rank, warn
 from ..netcdf_copy import variables_of
 from ..netcdf_reading import LIBRARY_LOCK, open_file
 from ..replacing import surviving
 from ..tiles import through_first_rank
-from ..zarr_reading import DIMS_IN_VERSION_2, kind_of, names_of, refuse_pickles, zarr_library
+from ..zarr_reading import kind_of, names_of
 from .encoding import Encoder
 from .stores import decoded, holds_times, opened
 
@@ -33,7 +30,7 @@ def names_in(path: Path) -> set[str]:
         return {name for name, _ in variables_of(file)}
 
 
-def _stored_variables(path: Path, group: str | None = None) -> tuple[Any, dict[str, Any]]:
+def stored_variables(path: Path, group: str | None = None) -> tuple[Any, dict[str, Any]]:
     """Return the closed store and its variables, which open it again if they are read."""
     with opened(path, group, consolidated=False) as store:
         return store, decoded(store)[1]
@@ -44,7 +41,7 @@ def _check_sizes(name: str, ours: Mapping, theirs: Mapping, dim: str) -> None:
         raise ValueError(f"{name!r} has the sizes {dict(ours)}, but in the file {dict(theirs)}")
 
 
-def _steps(name: str, data: Any, stored: Any, dim: str, comm: Communicator) -> Steps:
+def encoded_steps(name: str, data: Any, stored: Any, dim: str, comm: Communicator) -> Steps:
     """Return data, whose axes are in the file's order, with the way to encode it."""
     kinds = {"M": "dates", "m": "durations", "b": "booleans", "c": "complex numbers"}
     kinds |= dict.fromkeys("iuf", "numbers")
@@ -85,7 +82,7 @@ def _order_notice(dim: str, dataset: Any, stored: dict[str, Any]) -> str | None:
 def append_dataset(path: Path, dataset: Any, dim: str, comm: Communicator) -> None:
     """Append to all variables that have the dimension ``dim``. Collective."""
     path = surviving(path)
-    store, stored = on_first_rank(comm, lambda: _stored_variables(path))
+    store, stored = on_first_rank(comm, lambda: stored_variables(path))
     growing = {name for name, each in stored.items() if dim in each.dims}
     if not growing:
         raise ValueError(f"the file has no dimension {dim!r} to append along")
@@ -98,7 +95,7 @@ def append_dataset(path: Path, dataset: Any, dim: str, comm: Communicator) -> No
             _check_sizes(name, variable.sizes, stored[name].sizes, dim)
             data = variable.transpose(*stored[name].dims).data
             if name in growing:
-                steps[name] = _steps(name, data, stored[name], dim, comm)
+                steps[name] = encoded_steps(name, data, stored[name], dim, comm)
             else:
                 _check_unchanged(name, data, stored[name], comm)
         if notice := on_first_rank(comm, lambda: _order_notice(dim, dataset, stored)):
@@ -109,63 +106,3 @@ def append_dataset(path: Path, dataset: Any, dim: str, comm: Communicator) -> No
     if path.suffix.lower() == ".zarr":
         return grow_zarr(path, steps, comm)
     grow_netcdf(path, steps, dim, comm)
-
-
-def _zarr_form(folder: Path) -> tuple[tuple, tuple, np.dtype]:
-    refuse_pickles(folder)
-    array = zarr_library().open_array(folder, mode="r")
-    dims = getattr(array.metadata, "dimension_names", None) or array.attrs.get(DIMS_IN_VERSION_2)
-    return tuple(dims or range(array.ndim)), array.shape, array.dtype
-
-
-def _as_steps(x: DNDarray, dims: Any, stored_dims: tuple, shape: tuple, dim: str) -> DNDarray:
-    """Return one step or several, with the axes of the stored array."""
-    if dim not in stored_dims:
-        raise ValueError(f"append_dim is {dim!r}, but the array in the file has {stored_dims}")
-    axis, is_one = stored_dims.index(dim), x.ndim == len(shape) - 1
-    expected = tuple(each for each in stored_dims if not is_one or each != dim)
-    steps = x[(slice(None),) * axis + (None,)] if is_one else x
-    fits = steps.ndim == len(shape) and np.delete(np.equal(steps.shape, shape), axis).all()
-    if not fits or (dims is not None and dims not in (expected, stored_dims)):
-        raise ValueError(
-            f"an array of shape {x.shape}{f' and dims {dims}' if dims else ''} cannot be appended "
-            f"along {dim!r} to one of {dict(zip(stored_dims, shape, strict=True))}"
-        )
-    return steps
-
-
-def append_array(
-    path: Path,
-    x: DNDarray,
-    *,
-    append_dim: str,
-    name: str | None = None,
-    dims: Any = None,
-    chunks: Any = None,
-    compression: str | int | None = "auto",
-) -> None:
-    """Append one step to an array, or several if ``x`` has the dimension ``append_dim``."""
-    is_zarr, comm = path.suffix.lower() == ".zarr", x.comm
-    label = "" if name is None and is_zarr else checked_name(path, name)
-    if not isinstance(append_dim, str):
-        raise TypeError(f"append_dim must be a name, such as 'time', but it is {append_dim!r}")
-    if not isinstance(dims, str | None) and append_dim in dims and len(dims) == x.ndim + 1:
-        x = x[(slice(None),) * list(dims).index(append_dim) + (None,)]
-    dims = checked_dims(dims, x)
-    if label not in on_first_rank(comm, lambda: names_in(path)):
-        if dims is None or append_dim not in dims:
-            x, dims = x[None], (append_dim, *(dims or default_dims(label or "dim", x)))
-        chunks = chunks or default_chunks(x.shape, x.itemsize, dims, append_dim)
-        compression = None if compression == "auto" and not is_zarr else compression
-        write = zarr_store.write if is_zarr else netcdf.write
-        return write(path, x, label, dims, chunks, compression, append_dim)
-    if is_zarr:
-        stored_dims, shape, dtype = on_first_rank(comm, lambda: _zarr_form(path / label))
-        if not np.can_cast(x.dtype, dtype):
-            raise TypeError(f"{x.dtype} does not fit the file's {dtype}; convert it with astype")
-        x = _as_steps(x, dims, stored_dims, shape, append_dim)
-        return grow_zarr(path, {label: Steps(x, stored_dims.index(append_dim), np.asarray)}, comm)
-    group, _, leaf = label.rpartition("/")
-    stored = on_first_rank(comm, lambda: _stored_variables(path, group or None))[1][leaf]
-    x = _as_steps(x, dims, stored.dims, stored.shape, append_dim)
-    grow_netcdf(path, {label: _steps(leaf, x, stored, append_dim, comm)}, append_dim, comm)
