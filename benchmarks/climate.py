@@ -6,7 +6,8 @@
     python benchmarks/climate.py compare FOLDER
 
 Both sides run the same xarray code, with the files in the page cache, and imports are not timed.
-Dask keeps in memory what is used twice. Memory needs Linux.
+Dask keeps what is used twice in memory, in bands of latitude.
+The figure for memory needs Linux.
 """
 
 import argparse
@@ -64,11 +65,14 @@ def with_dask(options):
     import dask.array
     from threadpoolctl import threadpool_limits
 
+    def keep(array):
+        return array.chunk({dim: -1 for dim in array.dims if dim != "lat"}).persist()
+
     with dask.config.set(scheduler="threads", num_workers=options.threads), threadpool_limits(1):
         start = time.perf_counter()
         files = sorted(options.folder.glob("sst_*.nc"))
         field = xr.open_mfdataset(files, chunks={"lat": options.lats}).sst
-        results = EXAMPLE["analyse"](field.chunk(time=-1).persist(), keep=xr.DataArray.persist)
+        results = EXAMPLE["analyse"](keep(field), keep)
         results.to_netcdf(options.folder / "dask.nc")
         print(f"xarray with Dask: {time.perf_counter() - start:.2f} s")
 
