@@ -1,10 +1,12 @@
 """The boxes of one buffer that go to, or come from, other ranks, as MPI wants them described."""
 
 import math
+from collections import deque
 from collections.abc import Collection
 from itertools import accumulate
 from operator import add, mul
 from typing import Any, NamedTuple, Self
+from weakref import ref
 
 import numpy as np
 
@@ -15,7 +17,8 @@ from .settings import settings
 from .staging import wire_buffer
 
 _SHORT_RUN_BYTES = 128
-_REMEMBERED_DESCRIPTIONS = 8
+_REMEMBERED_DESCRIPTIONS = 256  # in all, since plans outnumber the datatypes that MPI should hold
+_described: "deque[tuple[ref[Boxes], tuple]]" = deque()
 
 
 class Description(NamedTuple):
@@ -114,9 +117,12 @@ class Boxes:
             else:
                 made.counts[peer], made.displacements[peer] = 1, offset
                 made.types[peer] = strided_type(runs, itemsize)
-        if len(self._descriptions) >= _REMEMBERED_DESCRIPTIONS:
-            self._descriptions.clear()
         self._descriptions[key] = made
+        _described.append((ref(self), key))
+        if len(_described) > _REMEMBERED_DESCRIPTIONS:
+            oldest, old_key = _described.popleft()
+            if (boxes := oldest()) is not None:
+                boxes._descriptions.pop(old_key, None)
         return made
 
     def slots(self, packed: Buffer) -> list[Buffer]:

@@ -1,7 +1,7 @@
 """Turn the planner's plans into transfers, and run them on pieces."""
 # ruff: noqa: B905 (a keyword makes zip slower than these short loops)
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -116,7 +116,9 @@ def move_piece(piece: Piece, source: Layout, target: Layout, comm: Communicator)
     )
 
 
-_combining = lru_cache(maxsize=256)(Digested)
+@lru_cache(maxsize=256)
+def _combining(*facts: Hashable) -> Digested:
+    return Digested(*facts)
 
 
 def combine_in_group(

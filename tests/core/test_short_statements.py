@@ -141,3 +141,14 @@ def test_a_mask_that_changes_between_its_uses_is_read_again():
     assert_matches(x[mask], data[data > 0])
     mask.larray.logical_not_()
     assert_matches(x[mask], data[data <= 0])
+
+
+@pytest.mark.parametrize("shape", [(3,), (3, 3)])
+def test_durations_have_no_matrix_product(shape):
+    check(
+        lambda xp, a, v: a @ v,
+        "first",
+        ramp(*shape).astype("m8[s]"),
+        ramp(3, dtype=int),
+        raises=TypeError,
+    )

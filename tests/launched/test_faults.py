@@ -135,7 +135,7 @@ def test_an_error_inside_mpi_ends_the_job_even_if_it_is_caught():
         if rank == 1:
             sys.modules["communication.reductions"].allreduce = fail
         try:
-            x.sum(axis=0)
+            dnd.ones((4, 100), split=0).sum(axis=0)
         except Exception:
             pass
     """)

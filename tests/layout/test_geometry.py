@@ -94,7 +94,7 @@ def test_bisecting_finds_what_the_table_of_all_boxes_does():
 def test_interning_keeps_the_living_and_forgets_the_dead():
     table, kept = Interned(), set()
     assert table.canonical("kept", kept) is kept
-    for key in range(20_000):
+    for key in range(100):
         table.canonical(key, set())
     assert table.canonical("kept", set()) is kept
-    assert len(table._entries) < 5000
+    assert len(table._entries) == 1

@@ -67,6 +67,8 @@ def matmul(
     """
     a, b = as_arrays(x1, x2)
     left, right = a.shape, b.shape
+    if a.dtype.kind in "mM" or b.dtype.kind in "mM":
+        np.matmul(np.empty(0, a.dtype), np.empty(0, b.dtype))  # raises NumPy's error
     if len(left) == 1 and left == right and out is None and dtype is None:
         return scalar_product(a, b, False)
     _check_shapes(left, right)
