@@ -22,6 +22,9 @@ nav:
       - Linear algebra: linalg.md
       - Fourier transforms: fft.md
       - Files and checkpoints: files.md
+      - Labelled datasets: datasets.md
+      - Sparse matrices: sparse.md
+      - Clustering and training: learning.md
       - scikit-learn, SciPy and xarray: clients.md
   - Running:
       - Clusters and Slurm: clusters.md

@@ -97,7 +97,7 @@ from .ops.arrays import memory as _memory
 from .ops.arrays import protocols as _protocols
 from .ops.indexing import subscript as _subscript
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _INTERNAL = [
     "backend",
