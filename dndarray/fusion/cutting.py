@@ -6,6 +6,8 @@ from .graph import Operation, Slice, Value, values_up_to
 
 # A tape of the first length ends between two steps of a stencil, and of the second in any case.
 _LONG, _TOO_LONG = 192, 384
+# A tape keeps its operands alive. Beyond some bytes, they may be a few times the largest of them.
+_HELD_BYTES, _HELD = 2**27, 8
 
 
 def _shifted_base(value: Value) -> Value | None:
@@ -46,6 +48,9 @@ def _ends_a_period(earlier: Sequence[Value]) -> bool:
 
 def ends_tape(entry: Value, may_start_a_step: bool) -> bool:
     """Return whether what comes before an entry is to be run first."""
+    before = entry.before
+    if isinstance(before, Value) and before.held_bytes > max(_HELD_BYTES, _HELD * before.largest):
+        return True
     if entry.slot < _LONG:
         return False
     earlier = values_up_to(entry)[:-1]

@@ -51,6 +51,12 @@ class Value(Entry):
         self.shape: Shape = home.layout.shape
         self.base: Value = self  # the value whose memory this one is a view of
         self.is_linked = False
+        # Of the pieces that were there before the tape, up to this entry.
+        self.held_bytes: int = getattr(before, "held_bytes", 0)
+        self.largest: int = getattr(before, "largest", 0)
+        if type(self) is Value:
+            self.held_bytes += (nbytes := home.layout.largest_piece * dtype.itemsize)
+            self.largest = max(self.largest, nbytes)
         self.line = ""  # of the user's code that first made this entry
         self.family: Hashable = self  # equal for bases that may share memory
         self.index: Access = tuple(Along(0, 1, axis) for axis in range(len(self.shape)))

@@ -1,9 +1,9 @@
-"""Find where each element that a group reads lies, and fetch those of other ranks."""
+"""Fetch the elements that a group reads from the pieces of other ranks."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from itertools import product
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -15,66 +15,9 @@ from ..backend import HOST
 from ..layout.layout import Box, Layout, Shape
 from ..layout.plan import overlaps, replica_choice, volumes
 from .graph import Access, Along, Value
+from .parts import Span, blocks_of, part_in, share_of
 
-Span = tuple[int, int]
-
-_LARGEST_KEPT = 2**15  # bytes of buffers that serve every run
-
-
-class Part(NamedTuple):
-    """A box of this rank's share of a frame, for which an operand lies in the array at ``slot``.
-
-    ``origin`` is the index in that array which the share's first corner would have.
-    """
-
-    box: tuple[Span, ...]
-    slot: int
-    origin: tuple[int, ...]
-
-
-def share_of(frame: Layout, rank: int) -> tuple[Span, ...]:
-    """Return this rank's box of a frame. A scalar counts as a vector of one element."""
-    return tuple(map(tuple, frame.bounds[rank].tolist())) or ((0, 1),)
-
-
-def _blocks(access: Access, shape: Shape) -> Iterator[tuple[tuple[Along, Span], ...]]:
-    """Cut a rolled access into plain ones, each with the stretches of the frame that it serves."""
-    choices = []
-    for start, step, axis, shift in access:
-        length = 1 if axis is None else shape[axis]
-        body = Along(start - step * shift, step, axis), (shift, length)
-        wrapped = Along(start + step * (length - shift), step, axis), (0, shift)
-        choices.append([body, wrapped] if shift else [body])
-    return product(*choices)
-
-
-def _part(
-    block: Sequence[tuple[Along, Span]], share: Sequence[Span], held: Sequence[Span], slot: int
-) -> Part | None:
-    """Return the part of a block that lies in an array which holds the box ``held``."""
-    box, origin = [(0, stop - start) for start, stop in share], []
-    for ((start, step, axis, _), (first, last)), (low, high) in zip(block, held, strict=True):
-        if axis is None:
-            if not low <= start < high:
-                return None
-            origin.append(start - low)
-            continue
-        corner, end = share[axis]
-        first = max(first, corner, -((start - low) // step))
-        last = min(last, end, -((start - high) // step))
-        if first >= last:
-            return None
-        box[axis] = first - corner, last - corner
-        origin.append(start + step * corner - low)
-    return Part(tuple(box), slot, tuple(origin))
-
-
-def parts_in(
-    access: Access, frame: Layout, rank: int, held: Sequence[Span], slot: int
-) -> list[Part]:
-    """Return the parts of an access that one array serves."""
-    share = share_of(frame, rank)
-    return [p for block in _blocks(access, frame.shape) if (p := _part(block, share, held, slot))]
+_LARGEST_KEPT = 2**14  # bytes that a rank receives
 
 
 def _wanted(block: Sequence[tuple[Along, Span]], frame: Layout) -> np.ndarray:
@@ -108,12 +51,14 @@ class Halo:
         self.base, self._frame, self._rank = base, frame, base.home.comm.rank
         self._held = base.home.layout.bounds
         self.tables: list[np.ndarray] = []
-        blocks = {access: list(_blocks(access, frame.shape)) for access in accesses}
+        blocks = {access: list(blocks_of(access, frame.shape)) for access in accesses}
         table_of = {block: self._enter(block) for each in blocks.values() for block in each}
         self._outgoing: list[tuple[slice, Shape, Box]] = []
         self._incoming: list[tuple[slice, Shape, int]] = []
         self._sizes: list[Shape] = []
-        self._kept: tuple | None = None
+        self._buffers: Any = None
+        most = sum(self._remote(table).max() for table in self.tables) * base.itemsize
+        self.is_small = base.home.backend is HOST and most <= _LARGEST_KEPT
         arrivals = self._plan(new_slot) if self.tables else []
         share, own = share_of(frame, self._rank), (self._held[self._rank].tolist(), base.slot)
         self.parts = {
@@ -121,7 +66,7 @@ class Halo:
                 part
                 for block in each
                 for held, slot in (own, *(a[1:] for a in arrivals if a[0] == table_of[block]))
-                if (part := _part(block, share, held, slot))
+                if (part := part_in(block, share, held, slot))
             ]
             for access, each in blocks.items()
         }
@@ -168,39 +113,50 @@ class Halo:
                     self._incoming.append((place, shape, arrivals[-1][2]))
             sides.append(Boxes.of([(peer, (place,)) for peer, place in stretches.items()]))
             self._sizes.append((end,))
-        self.transfer = Messages(None, *sides)
+        self._transfer = Messages(None, *sides)
         return arrivals
 
-    def _buffers(self) -> tuple[Any, Any, list, list]:
-        """Return the two flat buffers, and the box in them of all that leaves and arrives."""
-        outbox, inbox = (self.base.home.backend.empty(n, self.base.dtype) for n in self._sizes)
-        leaving = [(outbox[place].reshape(shape), box) for place, shape, box in self._outgoing]
-        arriving = [(inbox[place].reshape(shape), slot) for place, shape, slot in self._incoming]
-        return outbox, inbox, leaving, arriving
+    def reserve(self) -> None:
+        """Make the two flat buffers, unless they are there from an earlier run."""
+        if self._buffers is None:
+            outbox, inbox = (self.base.home.backend.empty(n, self.base.dtype) for n in self._sizes)
+            self._leaving = [(outbox[at].reshape(shape), box) for at, shape, box in self._outgoing]
+            self._arriving = [(inbox[at].reshape(shape), to) for at, shape, to in self._incoming]
+            staged = self._transfer.stage(outbox, inbox) if self.is_small else None
+            self._buffers = outbox, inbox, staged
 
-    def pack(self, memory: list[Any]) -> tuple[Any, Any, Any]:
-        """Pack what leaves and make room for what arrives. Return the transfer's arguments."""
-        buffers, staged = self._kept or (self._buffers(), None)
-        outbox, inbox, leaving, arriving = buffers
+    def pack(self, memory: list[Any]) -> None:
+        """Pack what leaves, and give what arrives its slots."""
+        self.reserve()
         piece = memory[self.base.slot]
-        for part, box in leaving:
+        for part, box in self._leaving:
             part[...] = piece[box]
-        for part, slot in arriving:
+        for part, slot in self._arriving:
             memory[slot] = part
-        if staged is None:
-            staged = self.transfer.stage(outbox, inbox)
-            if self.base.home.backend is HOST and outbox.nbytes + inbox.nbytes <= _LARGEST_KEPT:
-                self._kept = buffers, staged
-        return outbox, inbox, staged
+        if not self.is_small:
+            outbox, inbox, _ = self._buffers
+            self._buffers = outbox, inbox, self._transfer.stage(outbox, inbox)
+
+    def send(self, comm: Communicator) -> None:
+        """Send and receive. Small buffers are kept for the next run."""
+        self._transfer.run(comm._channel, *self._buffers, True)
+        if not self.is_small:
+            self._buffers, self._leaving, self._arriving = None, [], []
 
 
-def exchange(halos: Sequence[Halo], memory: list[Any], comm: Communicator) -> None:
-    """Fetch all halos of a group, after one agreement step."""
+def agree_after(comm: Communicator, preparations: Sequence[Callable[[], None]]) -> None:
+    """Take an agreement step, in which all ranks learn if one has run out of memory."""
     try:
-        packed = [halo.pack(memory) for halo in halos]
+        for prepare in preparations:
+            prepare()
     except MemoryError as error:
         comm._agree("halos", error=error)
         raise
     comm._agree("halos")
-    for halo, arguments in zip(halos, packed, strict=True):
-        halo.transfer.run(comm._channel, *arguments, True)
+
+
+def exchange(halos: Sequence[Halo], memory: list[Any], comm: Communicator) -> None:
+    """Fetch all halos of a group, after one agreement step."""
+    agree_after(comm, [partial(halo.pack, memory) for halo in halos])
+    for halo in halos:
+        halo.send(comm)

@@ -9,9 +9,9 @@ import numpy as np
 from ..patterns.reduce import neutral
 from . import compiler
 from .graph import Axes
-from .halos import Part
 from .loops import Instruction, Nest, Operand
 from .nodes import Node, Place
+from .parts import Part
 from .steps import Cell, NumPyStep, cells
 
 _SHORTEST_VECTOR = 6

@@ -8,8 +8,8 @@ import numpy as np
 
 from .graph import Access, Axes, Mapping, Operation, Scalar, Value, copy
 from .grouping import Group
-from .halos import parts_in, share_of
 from .nodes import Node, Place, tile_place
+from .parts import parts_in, share_of
 from .postponing import Recipe
 from .totals import FINDERS, Total
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .graph import Access, Along, Axes
-from .halos import Part, Span
+from .parts import Part, Span
 
 
 class Place(NamedTuple):

@@ -20,6 +20,7 @@ from .lowering import Fates
 from .novelty import is_small
 from .postponing import Postponed
 from .stages import Slots, Stage
+from .streaks import in_streaks
 
 _REMEMBERED_SCHEDULES = 16
 _SHOWN = 8
@@ -66,7 +67,8 @@ class Plan:
         self.made = [each for each in values if each.makes_array]
         self._groups = self._grouped(())
         self._misplaced = _misplaced(self._groups)
-        self._schedules: dict[tuple, tuple[list[Stage], Slots]] = {}
+        self._schedules: dict[tuple, tuple[list[Callable], Slots]] = {}
+        self._comm = last.home.comm
         self._slot_count = last.slot + 1
         facts: list = [(x.slot, x.dtype, x.home.layout, x.index, x.base.slot) for x in values]
         facts += [
@@ -97,7 +99,7 @@ class Plan:
 
     def _schedule(
         self, alive: frozenset[Value], agreed: frozenset[Value], is_last: bool
-    ) -> tuple[list[Stage], Slots]:
+    ) -> tuple[list[Callable], Slots]:
         groups = self._grouped(agreed) if agreed & self._misplaced else self._groups
         uses, slots, stages = _last_uses(groups), Slots(self._slot_count), []
         # At the end of a scope, a result that nothing has used is evidently wanted for itself.
@@ -111,7 +113,7 @@ class Plan:
                 if last is group and x not in alive and isinstance(x, Operation)
             }
             stages.append(Stage(group, Fates(new, new & optional, spare), slots))
-        return stages, slots
+        return in_streaks(stages, self._comm), slots
 
     def compute(self, tape: Tape, alive: frozenset[Value], reason: str, is_last: bool) -> list[Any]:
         """Run the groups, and return the pieces by slot."""
@@ -120,13 +122,13 @@ class Plan:
             if len(self._schedules) >= _REMEMBERED_SCHEDULES:
                 self._schedules.clear()
             schedule = self._schedules[key] = self._schedule(*key)
-        stages, slots = schedule
+        runs, slots = schedule
         memory = tape.items + [None] * (slots.count - len(tape.items))
         for slot in self.roots:
             memory[slot] = raw_piece(memory[slot])
         with np.errstate(all="ignore"):
-            for stage in stages:
-                stage.run(memory, reason)
+            for run_groups in runs:
+                run_groups(memory, reason)
         return memory
 
 

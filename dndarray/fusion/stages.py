@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from communication import traffic
@@ -18,9 +19,10 @@ from . import compiler
 from .arithmetic import is_native
 from .graph import Access, Along, Slice, Value
 from .grouping import Group
-from .halos import Halo, exchange, parts_in
+from .halos import Halo, exchange
 from .lowering import Fates, Lowering
 from .nodes import Place
+from .parts import parts_in
 from .tiling import Tiling
 from .totals import settle
 
@@ -55,9 +57,11 @@ class Stage:
         self._group, self._new_slot = group, new_slot
         self._home = next(iter(group.operations)).home
         self._gathers: list[tuple[int, Value, Layout]] = []
-        self._halos: list[Halo] = []
+        self.halos: list[Halo] = []
         places = self._plan_fetches()
         lowering = self._lowering = Lowering(group, places, fates, new_slot)
+        talks = self._gathers or any(each.talking for each in group.operations)
+        self.is_light = not talks and all(halo.is_small for halo in self.halos)  # a global fact
         self._released = [each.slot for each in fates.spare] + [slot for slot, *_ in self._gathers]
         self._foreign = [
             base.slot
@@ -107,7 +111,7 @@ class Stage:
                 {(base, access): Place(access, halo.parts[access]) for access in accesses}
             )
             if halo.tables:
-                self._halos.append(halo)
+                self.halos.append(halo)
         return places
 
     def _tiled(self, compiled: bool) -> Tiling:
@@ -149,7 +153,7 @@ class Stage:
         compiler.count_work(self._kind, time.thread_time() - start)
         return stacks
 
-    def run(self, memory: list[Any], reason: str) -> None:
+    def run(self, memory: list[Any], reason: str, fetch: Callable[..., None] = exchange) -> None:
         """Run the group on the arrays in ``memory``. Collective if anything has to travel."""
         lowering, home = self._lowering, self._home
         for value in lowering.allocated:
@@ -158,8 +162,8 @@ class Stage:
             memory[value.slot] = memory[old.slot]
         for slot, x, wanted in self._gathers:
             memory[slot] = aligned_piece(view_on(x, memory[x.base.slot]), wanted)
-        if self._halos:
-            exchange(self._halos, memory, home.comm)
+        if self.halos:
+            fetch(self.halos, memory, home.comm)
         for recipe in lowering.recipes:
             memory[recipe.value.slot] = recipe, recipe.operands(memory)
         stacks = self._run_tiles(memory) if self._has_work else {}

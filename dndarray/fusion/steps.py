@@ -8,8 +8,8 @@ import numpy as np
 
 from .arithmetic import is_native
 from .graph import Axes, copy
-from .halos import Part, Span
 from .nodes import Node, Place
+from .parts import Part, Span
 
 Cell = tuple[Span, ...]
 

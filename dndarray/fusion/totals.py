@@ -10,7 +10,7 @@ from ..layout.layout import Layout
 from ..movement.driver import combine_in_group
 from ..patterns.reduce import neutral
 from .graph import Mapping, Operation
-from .halos import Span
+from .parts import Span
 
 FINDERS = {np.argmin: np.minimum, np.argmax: np.maximum}
 _NOWHERE = np.iinfo(np.intp).max

@@ -1,11 +1,12 @@
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
 from spreading import WORLD, check, jumble, ramp
 
 import dndarray as dnd
-from dndarray.fusion import novelty
+from dndarray.fusion import cutting, novelty
 from dndarray.testing import assert_allclose, assert_array_equal
 
 MANY = WORLD.size > 1
@@ -185,3 +186,15 @@ def test_small_steps_that_never_repeat_become_eager(monkeypatch):
 
     monkeypatch.setattr(novelty, "_NEW_GROUPS", 10)
     assert 10 < len(traced(program, ramp(150)).groups) < 75
+
+
+def test_a_tape_keeps_only_a_few_operands_alive(monkeypatch):
+    monkeypatch.setattr(cutting, "_HELD_BYTES", 0)
+    total, operands = dnd.zeros(6, split=0), []
+    with dnd.fused():
+        for i in range(30):
+            x = dnd.full(6, float(i), split=0)
+            total += x
+            operands.append(weakref.ref(x))
+            assert sum(each() is not None for each in operands) <= 10
+    assert_array_equal(total, np.full(6, 435.0))

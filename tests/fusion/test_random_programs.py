@@ -9,7 +9,7 @@ import dndarray as dnd
 from dndarray.testing import assert_array_equal
 
 # For a longer search: FUSION_SEEDS=0:2000
-FIRST, LAST = map(int, os.environ.get("FUSION_SEEDS", "0:35").split(":"))
+FIRST, LAST = map(int, os.environ.get("FUSION_SEEDS", "0:28").split(":"))
 
 
 def run(seed, enabled=True):

@@ -7,6 +7,7 @@ from spreading import WORLD, check, jumble, ramp
 
 import dndarray as dnd
 from communication.settings import settings
+from dndarray.fusion import stages
 from dndarray.testing import assert_array_equal
 
 needs_checks = pytest.mark.skipif(WORLD.size < 2 or not settings.checks, reason="no agreement step")
@@ -171,3 +172,19 @@ def test_a_reversed_view_follows_its_source_within_a_scope(way):
         return results
 
     check(program, way, ramp(5))
+
+
+@needs_checks
+@pytest.mark.parametrize("steps", [2, 9])
+def test_a_failure_of_one_rank_between_two_exchanges_reaches_all(steps, monkeypatch):
+    def fail(*_):
+        raise MemoryError("on one rank")
+
+    u = dnd.arange(4.0 * WORLD.size, split=0)
+    with monkeypatch.context() as patch:
+        if WORLD.rank == 1:
+            patch.setattr(stages.Stage, "_run_tiles", fail)
+        with pytest.raises(MemoryError), dnd.fused():
+            for _ in range(steps):
+                u = u + dnd.roll(u, 1)
+    assert int(dnd.ones(5, split=0).sum()) == 5
