@@ -7,6 +7,7 @@ Each figure is the median ratio of neighbouring runs, and includes entering and 
 """
 
 import argparse
+import math
 import statistics
 from functools import partial
 
@@ -14,6 +15,8 @@ from programs import SHAPES, poisson
 from timing import print_row, seconds
 
 import dndarray as dnd
+
+SHORTEST_BLOCK = 0.1  # seconds; a quicker program is repeated
 
 
 def small(source):
@@ -24,17 +27,22 @@ def small(source):
 def overhead(run, rounds):
     """Return the seconds of a plain run, and the share that a profile adds."""
 
-    def profiled():
-        with dnd.profile():
+    def plain():
+        for _ in range(calls):
             run()
 
-    run(), profiled()
+    def profiled():
+        with dnd.profile():
+            plain()
+
+    run()
+    calls = math.ceil(SHORTEST_BLOCK / seconds(run))
     pairs = []
     for turn in range(rounds):
         order = -1 if turn % 2 else 1
-        pairs.append([seconds(each) for each in (run, profiled)[::order]][::order])
-    plain = statistics.median(without for without, _ in pairs)
-    return plain, statistics.median(within / without for without, within in pairs) - 1
+        pairs.append([seconds(each) for each in (plain, profiled)[::order]][::order])
+    usual = statistics.median(without for without, _ in pairs) / calls
+    return usual, statistics.median(within / without for without, within in pairs) - 1
 
 
 def main():

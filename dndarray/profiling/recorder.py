@@ -1,25 +1,24 @@
 """Measure one rank. Exchanges are timed, and the time between them is shared out by sampling."""
 
-import _thread
+import itertools
 import sys
-import threading
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from time import perf_counter, sleep
+from time import perf_counter
 from types import FrameType
 from typing import NamedTuple
 
 import numpy as np
 
-from communication.calls import current, package_of, stacks
+from communication.calls import current, package_of
 from communication.traffic import Listener
 
 from .lines import NOWHERE, Lines, Place
 from .memory import gauge
+from .sampling import INTERVAL, sampled
 
-INTERVAL = 0.01  # seconds between samples
 SPANS = 200_000  # in the timeline of all ranks
 RUNNING, WAITING, TRANSFER = range(3)
 
@@ -48,12 +47,12 @@ class Recording(NamedTuple):
 
 
 class Recorder(Listener):
-    """Listens to the thread that makes it, and looks at that thread's stack from another."""
+    """Listens to one thread, and takes samples of it."""
 
     def __init__(self, lines: Lines, rank: int, ranks: int) -> None:
-        self._lines, self._rank, self._thread = lines, rank, threading.current_thread()
+        self._lines, self._rank = lines, rank
         self._tallies: dict[tuple[Place, str], Tally] = {}
-        self._lock, self._memory = threading.Lock(), 0
+        self._numbers, self._memory = itertools.count(), 0
         self._spans, self._shortest, self._room = array("d"), 0.0, 4 * max(SPANS // ranks, 64)
         self._start = self._mark = self._sampled_at = perf_counter()
         self._exchanging = self._tally(NOWHERE, "")
@@ -64,9 +63,8 @@ class Recorder(Listener):
 
     def _tally(self, place: Place, operation: str) -> Tally:
         if (tally := self._tallies.get((place, operation))) is None:
-            with self._lock:
-                new = Tally(len(self._tallies), memory=self._memory)
-                tally = self._tallies.setdefault((place, operation), new)
+            new = Tally(next(self._numbers), memory=self._memory)
+            tally = self._tallies.setdefault((place, operation), new)
         return tally
 
     def _sampled(self, frame: FrameType) -> Tally:
@@ -102,24 +100,23 @@ class Recorder(Listener):
             self._spans.extend((kind, self._exchanging.number, start, now))
         return now - start
 
-    def _sample(self, memory: int, frame: FrameType | None) -> None:
-        if frame is None:
-            return
-        self._memory = memory
+    def _sample(self, frame: FrameType, read_memory: Callable[[], int]) -> None:
         now, tally = perf_counter(), self._sampled(frame)
-        tally.memory = max(tally.memory, memory)
         is_exchanging = self._is_waiting or package_of(frame) == "communication"
+        is_exchanging = is_exchanging or frame.f_globals is globals()
         if is_exchanging and tally.number == 0:  # the runner, after the script's last line
             tally.waiting += self._unshared(now)
         elif not is_exchanging:
             tally.compute += self._unshared(now)
-        elif self._mark - self._start - self._timed - self._shared_out > 4 * INTERVAL:
+        elif self._mark - self._start - self._timed - self._shared_out > 10 * INTERVAL:
             # The work is too fine for a sample to catch it, so it lies close to this line.
             tally.compute += self._unshared(self._mark)
         if tally is not self._running:
             self._end_run((now + self._sampled_at) / 2)
             self._running = tally
-        self._sampled_at = now
+        self._sampled_at, self._memory = now, read_memory()  # last, since it releases the GIL
+        tally.memory = max(tally.memory, self._memory)
+        self._thin_out()
 
     def _unshared(self, until: float) -> float:
         """Hand out the time that is neither in an exchange nor on a line yet."""
@@ -142,27 +139,12 @@ class Recorder(Listener):
     @contextmanager
     def sampling(self) -> Iterator[None]:
         """Take samples during the block."""
-        turn, has_ended = threading.Lock(), False
-
-        def run() -> None:
-            while True:
-                sleep(INTERVAL)
-                with turn:
-                    if has_ended:
-                        return
-                    # No variable holds the frame, which would keep its arrays alive.
-                    self._sample(read_memory(), stacks().get(self._thread))
-                    self._thin_out()
-
         with gauge() as read_memory:
             self._memory = self._running.memory = read_memory()
-            # A Thread would wait for the scheduler to start and to end it, on cores that are full.
-            _thread.start_new_thread(run, ())
             try:
-                yield
+                with sampled(lambda frame: self._sample(frame, read_memory)):
+                    yield
             finally:
-                with turn:
-                    has_ended = True
                 self._running.memory = max(self._running.memory, read_memory())
                 self._running.compute += self._unshared(perf_counter())
                 self._end_run(perf_counter())

@@ -14,14 +14,14 @@ from .recorder import RUNNING, WAITING, Recording
 
 
 def _events(recording: Recording, duration: float) -> Iterator[dict[str, Any]]:
-    rank, keys = recording.rank, list(recording.tallies)
+    rank, keys = recording.rank, {each.number: key for key, each in recording.tallies.items()}
     # Nodes have clocks of their own, but all ranks end together.
     zero = recording.end - duration
     yield {"ph": "M", "name": "process_name", "pid": rank, "args": {"name": f"rank {rank}"}}
     lines, exchanges = 2 * rank + 1, 2 * rank + 2
     for track, name in (lines, "lines"), (exchanges, "exchanges"):
         yield {"ph": "M", "name": "thread_name", "pid": rank, "tid": track, "args": {"name": name}}
-    details = [{"line": label(place), "source": source(place)} for place, _ in keys]
+    details = {n: {"line": label(at), "source": source(at)} for n, (at, _) in keys.items()}
     for kind, number, *times in np.reshape(recording.spans, (-1, 4)).tolist():
         detail, operation = details[int(number)], keys[int(number)][1]
         category = "line" if kind == RUNNING else "waiting" if kind == WAITING else "transfer"

@@ -1,4 +1,5 @@
 import json
+import signal
 import sys
 import time
 import weakref
@@ -152,6 +153,7 @@ def test_an_error_leaves_the_ranks_own_figures_and_nothing_running():
     assert (t.agreements, t.events) == (0, [])
     assert RANKS == 1 or f"rank {WORLD.rank} alone" in str(p)
     assert not traffic.active
+    assert signal.getitimer(signal.ITIMER_PROF) == (0, 0)
     deadline = time.monotonic() + 10
     while set(sys._current_frames()) - threads:
         assert time.monotonic() < deadline
@@ -170,6 +172,12 @@ def test_an_error_on_one_rank_reaches_the_others():
 
     with pytest.raises(dnd.MismatchError, match="end_of_profile"):
         work()
+
+
+def test_an_inner_profile_samples_without_the_signal():
+    with dnd.profile() as outer, dnd.profile() as inner:
+        line, _ = here(), time.sleep(0.1)
+    assert min(row_at(p, line).compute for p in (outer, inner)) > 0.05
 
 
 def test_it_keeps_no_array_alive():
