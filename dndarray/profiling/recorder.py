@@ -108,7 +108,7 @@ class Recorder(Listener):
             tally.waiting += self._unshared(now)
         elif not is_exchanging:
             tally.compute += self._unshared(now)
-        elif self._mark - self._start - self._timed - self._shared_out > 10 * INTERVAL:
+        elif self._mark - self._start - self._timed - self._shared_out > 5 * INTERVAL:
             # The work is too fine for a sample to catch it, so it lies close to this line.
             tally.compute += self._unshared(self._mark)
         if tally is not self._running:

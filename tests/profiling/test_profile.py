@@ -183,7 +183,7 @@ def test_an_inner_profile_samples_without_the_signal():
 def test_it_keeps_no_array_alive():
     def work():
         x = np.ones(3)
-        time.sleep(0.02)
+        time.sleep(0.05)
         return weakref.ref(x)
 
     with dnd.profile():
