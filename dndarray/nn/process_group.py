@@ -38,7 +38,7 @@ def _store_on_one_host(comm: Communicator) -> Any:
     with comm.together():
         os.environ.setdefault(_INTERFACE, socket.if_indextoname(1))
         if comm.rank == 0:
-            descriptor, path = tempfile.mkstemp(prefix="dndarray-")  # torch removes it
+            descriptor, path = tempfile.mkstemp(prefix="dndarray-")  # removed with the group
             os.close(descriptor)
     return dist.FileStore(comm.bcast(path), comm.size)
 
@@ -76,6 +76,7 @@ def _store_across_hosts(comm: Communicator, uses_gloo: bool) -> Any:
                 _TIME_TO_CONNECT,
                 wait_for_workers=False,
                 master_listen_fd=listener.detach(),
+                use_libuv=False,  # in torch 2.5, that server cannot take over a socket
             )
     port = comm.bcast(port)
     with comm.together():
