@@ -7,7 +7,6 @@ from ..boxes import Boxes
 from ..buffers import Buffer, copy_into
 from ..library import MPI
 from ..notes import DATA_TAG
-from ..polling import complete
 from .neighbours import Messages, Wires
 
 
@@ -30,12 +29,12 @@ class Overlapped(Messages):
         outgoing, incoming, copies = staged
         arriving = zip(incoming, self.receives.peers, strict=True)
         leaving = zip(outgoing, self.sends.peers, strict=True)
-        requests = [channel.Irecv(message, peer, DATA_TAG) for message, peer in arriving]
+        requests = [channel.Irecv(message, peer, DATA_TAG) for (message, _), peer in arriving]
         requests += [channel.Isend(message, peer, DATA_TAG) for (message, _), peer in leaving]
         try:
             self.meanwhile()
         finally:
-            complete(requests)
+            MPI.Request.Waitall(requests)
         for part, wire in copies:
             copy_into(part, wire)
         if traffic.active:

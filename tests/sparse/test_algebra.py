@@ -135,5 +135,5 @@ def test_a_device_downloads_only_a_little_control_data():
         B = csr_array((A.data, (A.indices, A.indices[::-1])), balance=True)
         b = (A @ B + A.T * B)[::-1].sum(axis=0) + A.diagonal()
         dnd.sparse.linalg.cg(A, b, maxiter=3, M=dnd.sparse.linalg.block_jacobi(A, 4))
-    assert set(traffic.downloads) <= {"control"}
-    assert sum(traffic.downloads.values()) < 4000
+    assert {each.reason for each in traffic.downloads} <= {"control"}
+    assert sum(each.nbytes for each in traffic.downloads) < 4000

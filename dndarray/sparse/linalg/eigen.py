@@ -87,7 +87,7 @@ def eigsh(
     mode: str = "normal",
     rng: Any = None,
 ) -> Any:
-    """Return ``k`` eigenvalues of a Hermitian operator, ascending, and their vectors, split by rows.
+    """Return ``k`` eigenvalues of a Hermitian operator, ascending, and their split vectors.
 
     It takes the arguments of :func:`scipy.sparse.linalg.eigsh`, and runs the Lanczos method with
     thick restarts. Without ``OPinv`` or ``Minv``, :func:`minres` applies the inverses. No

@@ -148,7 +148,7 @@ class LinearOperator:
     H, T = property(adjoint, doc="The adjoint."), property(transpose, doc="The transpose.")
 
     def dot(self, x: Any) -> Any:
-        """Return the product with a dense array, or the operator that is that with anything else."""
+        """Return the product with a dense array, or else the product as an operator."""
         if _is_number(x):
             factor = x.item() if type(x) is DNDarray else x
             return _composed(
@@ -291,5 +291,5 @@ def operator_at(A: Any, place: Home) -> LinearOperator:
 
 
 def aslinearoperator(A: Any) -> LinearOperator:
-    """Return a sparse or dense matrix, or an object with ``shape`` and ``matvec``, as an operator."""
+    """Return the operator of a matrix, or of an object with ``shape`` and ``matvec``."""
     return operator_at(A, place_of([], None, None))

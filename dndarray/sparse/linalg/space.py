@@ -89,7 +89,7 @@ class Space:
     def apply(
         self, A: LinearOperator | None, x: Piece, to: Any = None, adjoint: Any = False
     ) -> Any:
-        """Return ``A @ x`` in new memory, in this space or in ``to``. Without ``A``, ``x`` itself."""
+        """Return ``A @ x`` in new memory, in this space or ``to``. None gives ``x`` itself."""
         if A is None:
             return x
         product, to = A.rmatvec if adjoint else A.matvec, to or self
