@@ -1,5 +1,7 @@
 """Boxes to and from a few peers, as in a halo. Nothing has to be worked out for a new shape."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .. import traffic
@@ -35,10 +37,17 @@ class Messages:
     """Send and receive one box per peer, point to point.
 
     ``kept`` is the part that stays on this rank, as its box in the source and in the target.
+    ``meanwhile`` is local work to do while the messages travel.
     """
 
-    def __init__(self, kept: tuple[Box, Box] | None, sends: Boxes, receives: Boxes) -> None:
-        self.kept, self.sends, self.receives = kept, sends, receives
+    def __init__(
+        self,
+        kept: tuple[Box, Box] | None,
+        sends: Boxes,
+        receives: Boxes,
+        meanwhile: Callable[[], None] | None = None,
+    ) -> None:
+        self.kept, self.sends, self.receives, self.meanwhile = kept, sends, receives, meanwhile
 
     def stage(self, source: Buffer, target: Buffer) -> tuple[list, list, Wires]:
         """Return the messages that leave and arrive, and the copies that then remain to do."""
@@ -72,7 +81,11 @@ class Messages:
             requests.append(channel.Irecv(incoming[number][0], peer, DATA_TAG))
         for number, peer in enumerate(self.sends.peers):
             requests.append(channel.Isend(outgoing[number][0], peer, DATA_TAG))
-        MPI.Request.Waitall(requests)
+        try:
+            if self.meanwhile:
+                self.meanwhile()
+        finally:  # the peers are served even if the work fails
+            MPI.Request.Waitall(requests)
         for part, wire in copies:
             copy_into(part, wire)
         if traffic.active:

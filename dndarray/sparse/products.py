@@ -3,8 +3,7 @@
 import numpy as np
 
 from communication.boxes import Boxes
-from communication.transfers import Move, run_transfers
-from communication.transfers.overlapped import Overlapped
+from communication.transfers import Messages, Move, run_transfers
 
 from ..backend import Piece
 from ..backend.ordering import picked
@@ -55,7 +54,7 @@ class Plan:
             return self.own(x)
         rest, results = x.shape[1:], []
         sends, receives = _boxes(self.leaving, rest), _boxes(self.arriving, rest)
-        transfer = Overlapped(sends, receives, lambda: results.append(self.own(x)))
+        transfer = Messages(None, sends, receives, lambda: results.append(self.own(x)))
         move = Move((sum(self.arriving), *rest), transfer=transfer)
         job = move, picked(x, 0, [self.asked]), None
         (ghosts,) = run_transfers(self.comm, (self.cuts, x.dtype, rest), [job])
