@@ -106,6 +106,10 @@ def load(
     return found.balance_() if balance and issparse(found) else found
 
 
+def _pattern(matrix: Matrix) -> csr_array:
+    return public(matrix.with_data(np.ones_like(matrix.rows.data, bool)))
+
+
 def _save_market(path: Path, x: Any, options: dict[str, Any]) -> None:
     _check_options(path, options, "comment", *(("field", "symmetry") if issparse(x) else ()))
     comment, symmetry = options.get("comment") or "", options.get("symmetry") or "general"
@@ -121,7 +125,7 @@ def _save_market(path: Path, x: Any, options: dict[str, Any]) -> None:
         is_signless = field == "pattern" or A.dtype.kind in "bu"
         if symmetry not in market.MIRRORS or (is_signless and symmetry == "skew-symmetric"):
             raise ValueError(f"{symmetry!r} is no symmetry that {field} values can have")
-        shown = A if field == own else A._mapped(lambda data: np.ones_like(data, bool))
+        shown = A if field == own else _pattern(matrix_of(A))
         if A.shape[0] != A.shape[1] or (shown != market.MIRRORS[symmetry](shown.T)).nnz:
             raise ValueError(f"the matrix is not {symmetry}, so one triangle cannot stand for it")
     return market.save_sparse(path, matrix_of(A), field, symmetry, comment)

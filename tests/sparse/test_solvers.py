@@ -103,7 +103,8 @@ def test_lsqr_returns_what_scipy_does(shape, dtype, damp):
     options = {"damp": damp, "calc_var": dtype is float, "x0": np.ones(shape[1], dtype)}
     for limit in 2, None:
         ours = linalg.lsqr(csr_array(S), b, iter_lim=limit, **options)
-        theirs = spl.lsqr(S, b.astype(dtype), iter_lim=limit, **options)
+        theirs = list(spl.lsqr(S, b.astype(dtype), iter_lim=limit, **options))
+        theirs[3] = np.linalg.norm(b - S @ theirs[0])  # which SciPy only estimates
         for mine, expected in zip(ours, theirs, strict=True):
             close(mine, expected, 1e-5)
     assert linalg.lsqr(S, b * np.nan)[1] == 7

@@ -86,7 +86,8 @@ class Lanczos:
         probes = 2 if which == "BE" else 1
         for _ in range(maxiter):
             self._extend(kept, max(epsilon**0.25, 10 * tol))
-            values, vectors = np.linalg.eigh(self.projected[:-1, :-1])
+            # Hosts with other processors could choose other signs.
+            values, vectors = self.space.comm.bcast(np.linalg.eigh(self.projected[:-1, :-1]))
             order = most_wanted(values, which)
             values, vectors = values[order], vectors[:, order]
             errors = abs(self.projected[-1, -2] * vectors[-1])
