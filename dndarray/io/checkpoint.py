@@ -27,7 +27,7 @@ from .checksums import VerifiedReader, block_checksums, damaged
 from .disks import identity
 from .guarding import check_visible, made_for_all, naming, on_first_rank, opened_by_all
 from .manifest import begin_generation, commit, discard, read_manifest
-from .plain_values import decode, encode
+from .plain_values import decode, encode, holds_sparse
 from .reading import read_stored
 from .stored import Stored
 from .tiles import tile_bytes, tile_shape
@@ -129,6 +129,8 @@ def save_checkpoint(
         discard(generation)
         raise
     content = {"block_bytes": block, "files": files, "state": values}
+    if holds_sparse(list(values.values())):
+        content["format"] = 2
     on_first_rank(comm, lambda: commit(generation, content))
 
 

@@ -48,6 +48,8 @@ def _save_archive(path: Path, x: DNDarray, *, name: str | None = None) -> None:
 _ARCHIVE = _Format(Archive, _save_archive)
 _TEXT = _Format(csv_reading.load, csv_writing.save)
 _LABELLED = (".nc", ".nc4", ".zarr")
+_SPARSE_MEMBERS = ("indices", "indptr"), ("row", "col"), ("offsets",)
+_SPARSE_PACKAGES = "dndarray.sparse", "scipy.sparse"
 _FORMATS = {
     ".npy": _Format(npy.open_array, npy.save),
     ".npz": _ARCHIVE,
@@ -64,7 +66,7 @@ def _format_of(path: Path) -> _Format:
     if path.suffix.lower() not in _FORMATS:
         raise ValueError(
             f"cannot tell the format of {str(path)!r}: its suffix must be one of "
-            f"{', '.join(_FORMATS)}"
+            f"{', '.join(_FORMATS)}, .mtx"
         )
     return _FORMATS[path.suffix.lower()]
 
@@ -89,6 +91,16 @@ def _place_member(shape: Shape, split: Split, device: Any, comm: Any) -> Home:
     return new_home(shape, None if lacks_axis else split, device, comm)
 
 
+def _holds_matrix(path: Path, name: str | None, comm: Any) -> bool:
+    """Return whether a file is in Matrix Market's format, or is SciPy's archive of a matrix."""
+    if path.suffix.lower() != ".npz" or name is not None:
+        return path.suffix.lower() == ".mtx"
+    place = partial(new_home, split=None, device=None, comm=comm)
+    with naming(path), Archive(path, comm, place, None, None) as archive:
+        names = set(archive) - {"_is_array"}
+    return any(names == {"format", "shape", "data", *more} for more in _SPARSE_MEMBERS)
+
+
 @operation
 def load(
     path: str | os.PathLike[str],
@@ -110,7 +122,8 @@ def load(
     ----------
     path
         The suffix gives the format: .npy, .npz, .h5, .hdf5, .nc, .nc4, .zarr, .csv, .tsv, .tif,
-        .tiff, .parquet or .pq. TIFF files may be given as a pattern.
+        .tiff, .parquet or .pq. TIFF files may be given as a pattern. A .mtx file, and a .npz file
+        of SciPy's, give a ``dnd.sparse.csr_array``.
     name
         The dataset, variable, array or column, such as "run/u". Optional if there is only one.
         Without it, a .npz file gives a mapping that loads each array when it is looked up.
@@ -127,6 +140,10 @@ def load(
         and ``fill_value``.
     """
     path, comm = Path(os.fsdecode(path)), checked_comm(comm)
+    if _holds_matrix(path, name, comm):
+        from ..sparse import files as sparse_files  # needs SciPy
+
+        return sparse_files.load(path, name, part, dtype, split, device, comm, options)
     kind, dtype = _format_of(path), None if dtype is None else checked_dtype(dtype)
     place = partial(new_home, split=split, device=device, comm=comm)
     with naming(path), showing(progress, path.name, comm):
@@ -194,6 +211,10 @@ def save(
     if isinstance(path, DNDarray) or hasattr(path, "dims"):
         raise TypeError("the path comes first, as in NumPy: save(path, x)")
     path = Path(os.fsdecode(path))
+    if path.suffix.lower() == ".mtx" or type(x).__module__.startswith(_SPARSE_PACKAGES):
+        from ..sparse import files as sparse_files  # needs SciPy
+
+        return sparse_files.save(path, x, name, options | {"append_dim": append_dim})
     write = _format_of(path).save
     if append_dim is not None:
         if path.suffix.lower() not in _LABELLED:

@@ -17,15 +17,15 @@ from .checksums import damaged
 from .copies import different_files
 from .guarding import system_error
 
-VERSION = 1
+VERSION = 2  # which adds sparse arrays; a checkpoint without any is still written as format 1
 MANIFEST = "dndarray-checkpoint.json"
 _GENERATION = re.compile(r"dndarray-[0-9a-f]{16}")
 _ARRAY_FILE = re.compile(r"\d+\.npy")
 
 
 def _sealed(content: dict[str, Any]) -> bytes:
-    checksum = zlib.crc32(json.dumps(content).encode())
-    return json.dumps({"version": VERSION, "crc32": checksum, "content": content}).encode() + b"\n"
+    checksum, version = zlib.crc32(json.dumps(content).encode()), content.get("format", 1)
+    return json.dumps({"version": version, "crc32": checksum, "content": content}).encode() + b"\n"
 
 
 def _generations(folder: Path) -> list[Path]:
@@ -58,7 +58,7 @@ def _read(folder: Path) -> dict[str, Any] | None:
         document = json.loads(raw)
         is_newer = document["version"] > VERSION
         is_whole = not is_newer and raw == _sealed(document["content"])
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise damaged(path, f"it cannot be parsed ({error})") from None
     if is_newer:
         raise ValueError(

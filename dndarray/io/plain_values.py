@@ -59,6 +59,10 @@ def _taken_apart(value: Any) -> tuple[str, Any] | None:
         return "tuple", value
     if kind is complex:
         return "complex", (value.real, value.imag)
+    if kind.__module__ == "dndarray.sparse.array":
+        from ..sparse.files import taken_apart  # needs SciPy
+
+        return "csr_array", taken_apart(value)
     if kind in _GENERATORS and type(bits := value.bit_generator).__name__ in _BIT_GENERATORS:
         # The seeds decide what spawn() gives.
         return _GENERATORS[kind], (bits.state, getattr(bits.seed_seq, "state", None))
@@ -99,6 +103,13 @@ def encode(value: Any, where: str, describe: Callable[[DNDarray], dict], depth: 
     )
 
 
+def holds_sparse(node: Any) -> bool:
+    """Return whether an encoded value has a sparse array in it."""
+    if isinstance(node, dict):
+        return "csr_array" in node or any(map(holds_sparse, node.values()))
+    return isinstance(node, list) and any(map(holds_sparse, node))
+
+
 def decode(node: Any, restore: Callable[[dict], DNDarray], comm: Communicator) -> Any:
     """Undo :func:`encode`; ``restore`` makes an array from its description."""
     if isinstance(node, list):
@@ -111,6 +122,10 @@ def decode(node: Any, restore: Callable[[dict], DNDarray], comm: Communicator) -
     if tag in _SINGLE:
         return _SINGLE[tag](content)
     parts = decode(content, restore, comm)
+    if tag == "csr_array":
+        from ..sparse.files import put_together
+
+        return put_together(*parts)
     if tag == "generator":
         return Generator(_bit_generator(*parts), None if comm is MPI_WORLD else comm)
     return _COMPOSITE[tag](parts)

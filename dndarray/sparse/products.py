@@ -1,5 +1,7 @@
 """Products of a sparse matrix with dense and sparse ones."""
 
+from typing import Any
+
 import numpy as np
 
 from communication.boxes import Boxes
@@ -43,7 +45,9 @@ class Plan:
             own = rows.where(is_own)
             own = own.renumbered(own.indices - start, stop - start)
             far, ghosts = rows.where(~is_own).narrowed()
-            self.border = np.flatnonzero(far.lengths())  # the rows that need ghosts
+            border = np.flatnonzero(far.lengths())  # the rows that need ghosts
+            # Adding to all rows is quicker than picking out many.
+            self.border: Any = border if len(border) < rows.height // 8 else slice(None)
             far = Rows.of(offsets_of(far.lengths()[self.border]), *far[1:])
             self.own, self.far = multiplier(own.data, own), multiplier(far.data, far)
         self.asked, self.arriving, self.leaving = ask_owners(self.comm, cuts, ghosts)
@@ -59,7 +63,7 @@ class Plan:
         job = move, picked(x, 0, [self.asked]), None
         (ghosts,) = run_transfers(self.comm, (self.cuts, x.dtype, rest), [job])
         (result,) = results
-        if len(self.border):
+        if len(ghosts):
             result[self.border] += self.far(ghosts)
         return result
 

@@ -104,8 +104,8 @@ def test_any_corrupt_byte_is_found_and_its_file_named(folder, small_panels):
 
 def test_no_checkpoint_and_a_newer_one_are_told_apart(folder):
     assert_all_raise(FileNotFoundError, MANIFEST, dnd.load_checkpoint, folder)
-    once((folder / MANIFEST).write_text, json.dumps({"version": 2}))
-    assert_all_raise(ValueError, "format 2.*Upgrade", dnd.load_checkpoint, folder)
+    once((folder / MANIFEST).write_text, json.dumps({"version": 3}))
+    assert_all_raise(ValueError, "format 3.*Upgrade", dnd.load_checkpoint, folder)
 
 
 @pytest.mark.parametrize("state", [{"step": 1}, {"u": ramp(3)}], ids=["plain", "arrays"])
