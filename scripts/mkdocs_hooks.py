@@ -15,6 +15,7 @@ ROOT = Path(__file__).resolve().parents[1]
 OUTSIDE_PAGES = {"overview.md": "README.md", "changelog.md": "CHANGELOG.md"}
 MARKER = re.compile(r"<!-- public names from (.+?) -->")
 SPACES = (dnd, dnd.fft, dnd.linalg, dnd.random, dnd.testing)
+SPACES += (dnd.cluster, dnd.nn, dnd.sparse, dnd.sparse.linalg, dnd.spatial)
 
 
 def defined_objects():

@@ -18,7 +18,7 @@ class HostBackend(Backend):
         return pool.empty(shape, np.dtype(dtype))
 
     def arange(self, start: int, stop: int, step: int = 1) -> Piece:
-        return np.arange(start, stop, step, np.int64)
+        return np.arange(start, stop, step, dtype=np.int64)
 
     def take_in(self, data: Any) -> Piece:
         if type(data) is np.ndarray:

@@ -30,6 +30,7 @@ def x():
     yield array
     assert_array_equal(array.resplit(1), DATA)
 
+
 pytestmark = pytest.mark.eager  # tests/fusion has the mismatches of recorded calls
 
 

@@ -15,7 +15,7 @@ from .piece import counting, delivered, first_piece, piece_of, uploaded
 _BLOCK = 1024
 _EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin)
 _ASSOCIATIVE = (*_EXTREMES, np.lcm)  # besides those with an identity
-_ON_TRUTHS = {np.add: np.logical_or, np.maximum: np.logical_or}
+_ON_TRUTHS: dict[np.ufunc, np.ufunc] = {np.add: np.logical_or, np.maximum: np.logical_or}
 _ON_TRUTHS |= {np.multiply: np.logical_and, np.minimum: np.logical_and}
 
 
@@ -148,7 +148,7 @@ def _scanned(ufunc: np.ufunc, rows: Any, groups: Any = None) -> Any:
             rows[i] = ufunc(rows[i - 1], rows[i])
         return rows
     for step in (2**n for n in range(math.ceil(math.log2(len(rows) or 1)))):
-        is_joined = True if groups is None else groups[:-step] == groups[step:]
+        is_joined: Any = True if groups is None else groups[:-step] == groups[step:]
         if groups is not None and not is_joined.any():
             break
         ufunc(rows[:-step], rows[step:], out=rows[step:], where=_per_row(is_joined, rows))
@@ -209,7 +209,7 @@ def _shorthand(ufunc: np.ufunc, takes_dtype: bool) -> Any:
     return kernel
 
 
-for _ufunc, _functions in {
+_SHORTHANDS: dict[np.ufunc, list[Any]] = {
     np.add: [np.sum],
     np.multiply: [np.prod],
     np.maximum: [np.max, np.amax],
@@ -218,7 +218,8 @@ for _ufunc, _functions in {
     np.fmin: [np.nanmin],
     np.logical_or: [np.any],
     np.logical_and: [np.all],
-}.items():
+}
+for _ufunc, _functions in _SHORTHANDS.items():
     on_device(*_functions)(_shorthand(_ufunc, _ufunc in (np.add, np.multiply)))
 
 

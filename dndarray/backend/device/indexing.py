@@ -12,6 +12,7 @@ from torch import Tensor
 from communication.buffers import may_overlap
 from communication.device_buffer import DeviceBuffer
 
+from ..interface import is_piece
 from ..primitives import on_device
 from .casts import values_as
 from .folds import folded_runs, is_associative
@@ -62,7 +63,9 @@ def _in_range(index: Any, length: int, axis: int) -> Tensor:
 
 
 def _selection(piece: Any, key: tuple) -> _Selection:
-    items = [k if k is None or k is ... or type(k) is slice else uploaded(k, piece) for k in key]
+    items: list[Any] = [
+        k if k is None or k is ... or type(k) is slice else uploaded(k, piece) for k in key
+    ]
     widths = [
         int(k is not None and k is not ...) if _is_basic(k) else k.ndim if k.dtype == bool else 1
         for k in items
@@ -73,7 +76,7 @@ def _selection(piece: Any, key: tuple) -> _Selection:
     turns, axis, may_repeat = [], 0, False
     for turn, (item, width) in enumerate(zip(items, widths, strict=True)):
         width = piece.ndim - sum(widths) if item is ... else width
-        entries = [slice(None)] * width if item is ... else [item]
+        entries: list[Any] = [slice(None)] * width if item is ... else [item]
         if not _is_basic(item):
             entries = [slice(None)] * width or [None]
             axes += range(len(basic), len(basic) + len(entries))
@@ -134,7 +137,7 @@ def _setitem(piece: Any, key: Any, value: Any) -> None:
     if all(map(_is_basic, key)):
         view = DeviceBuffer.__getitem__(piece, key)
         return view.receive(_fitted(_source(value, view), view.shape))
-    key = tuple(k.copy() if type(k) is DevicePiece and may_overlap(k, piece) else k for k in key)
+    key = tuple(k.copy() if is_piece(k) and may_overlap(k, piece) else k for k in key)
     selection, source = _selection(piece, key), _source(value, piece)
     rows, count = selection.rows_of(source), math.prod(selection.block)
     if selection.may_repeat and source.size > 1 and count > 1:

@@ -15,7 +15,7 @@ from .casts import values_as
 from .piece import delivered, first_piece, piece_of, uploaded, with_uploads
 
 _TERMS_AT_ONCE = 2**24
-_WORKING = {"?": np.dtype(np.int64), "e": np.dtype(np.float32)}
+_WORKING: dict[str, np.dtype] = {"?": np.dtype(np.int64), "e": np.dtype(np.float32)}
 
 
 def _integer_product(a: Tensor, b: Tensor) -> Tensor:

@@ -47,14 +47,15 @@ class StandIn(torch.Tensor):
         self.hidden = hidden
         return self
 
-    def __repr__(self, **_: Any) -> str:
+    def __repr__(self, *, tensor_contents: Any = None) -> str:
         return f"StandIn({self.hidden!r})"
 
     @classmethod
     def __torch_dispatch__(  # type: ignore[override]
         cls, function: Any, types: Any, args: tuple = (), options: dict | None = None
     ) -> Any:
-        name, given = function.overloadpacket.__name__.rstrip("_"), {}
+        name = function.overloadpacket.__name__.rstrip("_")
+        given: dict[int, StandIn] = {}
         lacking = _LACKING.get(name, ())
 
         def opened(value: Any) -> Any:

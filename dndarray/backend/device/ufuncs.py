@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from types import BuiltinFunctionType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from communication.buffers import may_overlap
 from communication.device_buffer import DeviceBuffer, tensor_view
 from communication.dtypes import NUMPY_DTYPES, TORCH_DTYPES, stored_as
 
-from ..interface import download
+from ..interface import download, is_piece
 from ..primitives import KERNELS, on_device
 from . import dates, floats, integers
 from .casts import converted, general, values_as
@@ -24,7 +24,10 @@ _COMPARISONS |= {"greater": "gt", "greater_equal": "ge"}
 _SAME_NAMES = (
     "add subtract multiply negative absolute maximum minimum fmax fmin isnan isinf isfinite"
 )
-_LOGICAL = {"logical_and": torch.bitwise_and, "logical_or": torch.bitwise_or}
+_LOGICAL: dict[str, Callable[..., Any]] = {
+    "logical_and": torch.bitwise_and,
+    "logical_or": torch.bitwise_or,
+}
 _LOGICAL |= {"logical_xor": torch.bitwise_xor, "logical_not": torch.bitwise_not}
 _COMMON: dict[str, Callable[..., Any]] = {
     **{name: getattr(torch, name) for name in _SAME_NAMES.split()},
@@ -134,7 +137,7 @@ def _can_write_directly(
     return np.broadcast_shapes(*(t.shape for t in tensors)) == out.shape and not any(
         may_overlap(x, out) and ((x.span(), x.strides) != place or x.dtype != out.dtype)
         for x in inputs
-        if isinstance(x, DeviceBuffer)
+        if is_piece(x)
     )
 
 
@@ -163,7 +166,7 @@ def _call(
     order: str = "K",
     **options: Any,
 ) -> Any:
-    outs = out or (None,) * ufunc.nout
+    outs: tuple[Any, ...] = out or (None,) * ufunc.nout
     if ufunc.signature is not None:
         return KERNELS[ufunc](*inputs, out=outs[0], dtype=dtype, **options)
     if ufunc.__name__ == "clip":  # the ufunc behind NumPy's function
@@ -190,7 +193,7 @@ def _call(
             return delivered(_beyond_range(ufunc, inputs, like), outs[0], where)
         is_plain = ufunc.nout == 1 and where is True and outs[0] is not None
         if is_plain and _can_write_directly(loop, inputs, tensors, outs[0]):
-            loop.kernel(*tensors, out=outs[0].raw)
+            loop.kernel(*tensors, out=cast(DevicePiece, outs[0]).raw)
             return outs[0]
         made = loop.kernel(*tensors) if ufunc.nout > 1 else [loop.kernel(*tensors)]
         results = [DevicePiece(_stored(t, d), d) for t, d in zip(made, loop.outputs, strict=True)]

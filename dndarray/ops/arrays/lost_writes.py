@@ -25,10 +25,10 @@ class _Watched:
             copy.ravel("K").view(np.uint8),
             copy.__array_interface__,
         )
-        self._checksum, self._client, self._line = zlib.crc32(self._bytes), client, user_line()
+        self._checksum, self._client, self._line = zlib.crc32(self._bytes.data), client, user_line()
 
     def check(self) -> None:
-        before, self._checksum = self._checksum, zlib.crc32(self._bytes)
+        before, self._checksum = self._checksum, zlib.crc32(self._bytes.data)
         if before != self._checksum:
             file, _, line = self._line.rpartition(":")
             message = (

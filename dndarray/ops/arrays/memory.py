@@ -30,7 +30,7 @@ def _check_resizable(x: DNDarray, dtype: np.dtype) -> None:
         raise ValueError(
             "Changing the dtype of a 0d array is only supported if the itemsize is unchanged"
         )
-    if x.size and x.shape[-1] > 1 and strides_of(x) is not None and strides_of(x)[-1] != 1:
+    if x.size and x.shape[-1] > 1 and (strides_of(x) or (1,))[-1] != 1:
         raise ValueError(
             "To change to a dtype of a different size, the last axis must be contiguous"
         )

@@ -12,7 +12,7 @@ from ...distarray.gates import backend_of, order_of, read_piece
 from ...distarray.links import link_of
 from ...distarray.operation import operation
 from ...distarray.pieces import build
-from ...patterns.operands import anchor, as_array
+from ...patterns.operands import anchor
 from ..order.sets import isin
 
 __all__ = ["may_share_memory", "shares_memory"]
@@ -52,7 +52,7 @@ def _on_any_rank(test: Callable[..., Any], a: Any, b: Any, max_work: Any) -> boo
         owner, other = (x if x.base is None else x.base for x in pair)
         if owner is not other:
             return False
-        return bool(isin(*(as_array(_identities(x, owner)) for x in pair)).any())
+        return bool(isin(_identities(a, owner), _identities(b, owner)).any())
     work = {} if max_work is None else {"max_work": max_work}
     if like is None or like.layout.is_everywhere:
         return test(*pieces, **work)

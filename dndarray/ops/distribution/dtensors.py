@@ -32,7 +32,9 @@ def _torch_ranks(comm: Communicator) -> list[int]:
     """Return the number that torch gives each rank of ``comm``."""
     with comm.together():
         if not torch.distributed.is_initialized():
-            raise RuntimeError("call torch.distributed.init_process_group() on every rank first")
+            raise RuntimeError(
+                "call dnd.nn.init_process_group(), or torch's own, on every rank first"
+            )
     return comm.allgather(torch.distributed.get_rank())
 
 

@@ -72,7 +72,8 @@ def distribute(
     device = device_of(whole) if device is None else device_name(device)
     layout = _placed(tuple(whole.shape), grid, placements)
     home = home_at(layout.resolved(), mesh.comm, device)
-    x = copied(whole[(*home.box, ...)], home)
+    own: Any = (*home.box, ...)
+    x = copied(whole[own], home)
     return moved(x, layout) if layout.partial else x
 
 
