@@ -36,5 +36,3 @@ def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[DNDarray, ...]:
 def broadcast_shapes(*shapes: Any) -> tuple[int, ...]:
     """Return the shape that arrays of these shapes broadcast to."""
     return np.broadcast_shapes(*map(checked_shape, shapes))
-
-
