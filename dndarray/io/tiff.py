@@ -123,11 +123,15 @@ def _save_apart(pattern: Path, x: DNDarray) -> None:
         for name, image in zip(names[box[0]], tile, strict=True):
             _tifffile().imwrite(draft / name, image, photometric="minisblack")
 
+    def publish() -> None:
+        for name in names:
+            os.replace(draft / name, pattern.parent / name)
+
     with draft_folder(pattern, x.comm) as draft:
         on_first_rank(x.comm, begin)
         check_visible(draft, x.comm)
         write_array(x, unit, write, regroup=shares_units(x.layout, unit))
-        on_first_rank(x.comm, lambda: [os.replace(draft / n, pattern.parent / n) for n in names])
+        on_first_rank(x.comm, publish)
 
 
 def save(path: Path, x: DNDarray) -> None:
