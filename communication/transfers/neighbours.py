@@ -45,6 +45,7 @@ class Messages:
         kept: tuple[Box, Box] | None,
         sends: Boxes,
         receives: Boxes,
+        *,
         meanwhile: Callable[[], None] | None = None,
     ) -> None:
         self.kept, self.sends, self.receives, self.meanwhile = kept, sends, receives, meanwhile

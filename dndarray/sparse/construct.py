@@ -119,7 +119,7 @@ def eye_array(
 def _factors(A: Any, B: Any) -> list[Matrix]:
     models = [model_at(matrix_of(x).home) if isinstance(x, csr_array) else x for x in (A, B)]
     home = place_of(models, None, None)
-    place = {"device": home.device, "comm": home.comm}
+    place: dict[str, Any] = {"device": home.device, "comm": home.comm}
     return [operand(x if isinstance(x, csr_array) else csr_array(x, **place), home) for x in (A, B)]
 
 
@@ -147,7 +147,11 @@ def kronsum(A: Any, B: Any, format: str | None = None) -> csr_array:
     A, B = map(public, _factors(A, B))
     if any(height != width for height, width in (A.shape, B.shape)):
         raise ValueError(f"both matrices must be square, but they are {A.shape} and {B.shape}")
-    options = {"dtype": np.result_type(A.dtype, B.dtype), "device": A.device, "comm": A.comm}
+    options: dict[str, Any] = {
+        "dtype": np.result_type(A.dtype, B.dtype),
+        "device": A.device,
+        "comm": A.comm,
+    }
     left, right = eye_array(B.shape[0], **options), eye_array(A.shape[0], **options)
     return kron(left, A) + kron(B, right)
 

@@ -145,7 +145,7 @@ def _dense_places(header: _Header, numbers: np.ndarray) -> tuple[np.ndarray, np.
 
 
 def _triplets(header: _Header, records: np.ndarray, first: int) -> list[np.ndarray]:
-    data = np.ones(len(records), _FIELDS[header.field])
+    data: np.ndarray = np.ones(len(records), _FIELDS[header.field])
     if header.field != "pattern":
         data[:] = records["value"]
     if header.field == "complex":

@@ -58,7 +58,7 @@ class Plan:
             return self.own(x)
         rest, results = x.shape[1:], []
         sends, receives = _boxes(self.leaving, rest), _boxes(self.arriving, rest)
-        transfer = Messages(None, sends, receives, lambda: results.append(self.own(x)))
+        transfer = Messages(None, sends, receives, meanwhile=lambda: results.append(self.own(x)))
         move = Move((sum(self.arriving), *rest), transfer=transfer)
         job = move, picked(x, 0, [self.asked]), None
         (ghosts,) = run_transfers(self.comm, (self.cuts, x.dtype, rest), [job])

@@ -101,7 +101,8 @@ def gmres(
         length, unaided = (math.sqrt(each.real) for each in system.dots((w, w), (r, r)))
         if problem := failure(length):
             return problem
-        goal, outcome, rotations = goal * length / unaided, UNFINISHED, []
+        goal, outcome = goal * length / unaided, UNFINISHED
+        rotations: list[np.ndarray] = []
         triangle = np.zeros((depth + 1, depth), np.result_type(system.dtype, float))
         right = np.zeros(depth + 1, triangle.dtype)
         right[0] = length

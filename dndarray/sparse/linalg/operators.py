@@ -278,8 +278,8 @@ def operator_at(A: Any, place: Home) -> LinearOperator:
         return _Functions(A.shape, A.matvec, **named)
     rows: Home | None
     if issparse(A):
-        where = {} if isinstance(A, csr_array) else {"device": place.device, "comm": place.comm}
-        A = csr_array(A, **where)
+        is_ours = isinstance(A, csr_array)
+        A = A.copy() if is_ours else csr_array(A, device=place.device, comm=place.comm)
         rows = matrix_of(A).home
     elif np.ndim(A) != 2:
         raise TypeError(f"expected a matrix or a LinearOperator, but got {type(A).__name__}")
