@@ -229,7 +229,8 @@ def origin_of(view: DNDarray) -> tuple[DNDarray, Any] | None:
 
 def array_for(entry: Entry, piece: Any = None) -> DNDarray:
     """Return an array with the facts of an entry, on ``piece`` or still without one."""
-    return assemble(entry if piece is None else piece, entry.home, entry.view)
+    held: Any = entry if piece is None else piece
+    return assemble(held, entry.home, entry.view)
 
 
 def fulfil(x: DNDarray, piece: Piece) -> None:

@@ -139,7 +139,8 @@ class Halo:
 
     def send(self, comm: Communicator) -> None:
         """Send and receive. Small buffers are kept for the next run."""
-        self._transfer.run(comm._channel, *self._buffers, True)
+        outbox, inbox, staged = self._buffers
+        self._transfer.run(comm._channel, outbox, inbox, staged, True)
         if not self.is_small:
             self._buffers, self._leaving, self._arriving = None, [], []
 

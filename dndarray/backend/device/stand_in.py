@@ -37,7 +37,7 @@ class StandIn(torch.Tensor):
     """A tensor with no memory of its own, whose operations run on ``hidden``."""
 
     hidden: torch.Tensor
-    __torch_function__ = torch._C._disabled_torch_function_impl
+    __torch_function__: Any = torch._C._disabled_torch_function_impl
     numpy = tolist = cpu = __array__ = __dlpack__ = _refuse_download
 
     def __new__(cls, hidden: torch.Tensor) -> Self:
@@ -47,7 +47,7 @@ class StandIn(torch.Tensor):
         self.hidden = hidden
         return self
 
-    def __repr__(self, *, tensor_contents: Any = None) -> str:
+    def __repr__(self) -> str:  # type: ignore[override]
         return f"StandIn({self.hidden!r})"
 
     @classmethod

@@ -1,8 +1,8 @@
 """Time assembly, conjugate gradients and a product on a power-law graph, beside SciPy.
 
-mpirun -n 2 python benchmarks/sparse.py [--side 128] [--iterations 30] [--skip-scipy]
+mpirun -n 2 python benchmarks/krylov.py [--side 128] [--iterations 30] [--skip-scipy]
 
-SciPy runs on rank 0 alone. ``sparse_petsc.py`` times PETSc on the same problem, and prints the
+SciPy runs on rank 0 alone. ``krylov_petsc.py`` times PETSc on the same problem, and prints the
 same residuals. The time of an iteration is that of a whole solve over their number.
 """
 

@@ -1,6 +1,6 @@
 """Time PETSc on the Poisson problem of ``sparse.py``. Needs only petsc4py and NumPy.
 
-mpirun -n 2 python benchmarks/sparse_petsc.py [--side 128] [--iterations 30]
+mpirun -n 2 python benchmarks/krylov_petsc.py [--side 128] [--iterations 30]
 """
 
 import argparse
