@@ -13,7 +13,6 @@ The figure for memory needs Linux.
 import argparse
 import re
 import runpy
-import sys
 import time
 from pathlib import Path
 
@@ -62,7 +61,6 @@ def with_dndarray(options):
 
 
 def with_dask(options):
-    del sys.path[0]  # Dask would take the benchmark sparse.py for the package of that name
     import dask
     import dask.array
     from threadpoolctl import threadpool_limits

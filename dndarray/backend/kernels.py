@@ -61,11 +61,6 @@ def add_product(target: Piece, a: Piece, b: Piece) -> None:
         target += a @ b
 
 
-def fill(target: Piece, value: object) -> None:
-    """Set every element to a scalar, as NumPy's assignment does."""
-    target[...] = value
-
-
 @primitive
 def at_addresses(piece: Piece) -> np.ndarray:
     """Return a NumPy array on the addresses of a piece, whose elements must never be read."""

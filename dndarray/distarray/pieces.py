@@ -7,9 +7,10 @@ import numpy as np
 import torch
 
 from communication import Communicator
-from communication.buffers import Buffer, dense_copy
+from communication.buffers import dense_copy
 from communication.dtypes import TORCH_DTYPES, is_supported, unsupported
 
+from ..backend import Piece
 from ..layout.layout import Layout, split_layout
 from .aliasing import Order, View, dense_strides, inverse
 from .array import DNDarray, assemble
@@ -88,6 +89,6 @@ def build(
     return wrap(compute(), layout, home) if home.holds else allocate(layout, dtype, home)
 
 
-def borrowed(piece: Buffer, layout: Layout, like: DNDarray | Home) -> DNDarray:
+def borrowed(piece: Piece, layout: Layout, like: DNDarray | Home) -> DNDarray:
     """Return an array on memory of any order, for an operation to read and then drop."""
     return assemble(piece, beside(like, layout), View(None))

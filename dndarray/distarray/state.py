@@ -7,9 +7,8 @@ import numpy as np
 import torch
 
 from communication import Communicator
-from communication.buffers import Buffer
 
-from ..backend import download
+from ..backend import Piece, download
 from ..layout.layout import Box, Layout, Shape
 from ..layout.placements import Placement, placements_of
 from .aliasing import Order, View, dense_strides, memory_order
@@ -63,11 +62,11 @@ class ArrayState:
         "_view",
     )
 
-    _piece: Buffer
+    _piece: Piece
     _home: Home
     _view: View | None
     _storage: Storage | None
-    _tensor: tuple[Buffer, torch.Tensor]
+    _tensor: tuple[Piece, torch.Tensor]
     _origin: Any  # set on views made in a fused scope
     _fate: Any  # set only on temporaries
 

@@ -5,8 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from communication.buffers import Buffer, dense_copy, empty_beside
+from communication.buffers import dense_copy, empty_beside
 
+from ..backend import Piece
 from ..distarray.array import DNDarray
 from ..distarray.gates import read_piece, strides_of
 from ..distarray.links import linked
@@ -29,8 +30,8 @@ def _view_strides(old: Shape, strides: tuple[int, ...], shape: Shape) -> tuple[i
 
 
 def _windows(
-    flat: Buffer, tables: list[np.ndarray], rank: int
-) -> Iterator[tuple[np.ndarray, Buffer]]:
+    flat: Piece, tables: list[np.ndarray], rank: int
+) -> Iterator[tuple[np.ndarray, Piece]]:
     """Yield each table of bounds with the part of a flat piece that holds this rank's box."""
     start = 0
     for table in tables:
@@ -39,7 +40,7 @@ def _windows(
         start = stop
 
 
-def _flattened(x: DNDarray, flat: Layout) -> Buffer:
+def _flattened(x: DNDarray, flat: Layout) -> Piece:
     piece = empty_beside(read_piece(x), flat.lshape(x.comm.rank))
     held, replica = x.layout.bounds, replica_choice(x.layout)
     windows = _windows(piece, flat_windows(x.shape, flat), x.comm.rank)

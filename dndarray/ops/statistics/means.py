@@ -63,7 +63,8 @@ def mean(
     total = reduce_ufunc(np.add, x, axis, working, None, keepdims, where=where)
     if total.dtype == np.float16:  # the count may not fit
         total = total.astype(np.float32)
-    result = apply_ufunc(np.divide, total, count)
+    is_reusable = total.ndim and total.dtype.kind in "fc" and not total.layout.partial
+    result = apply_ufunc(np.divide, total, count, out=total if is_reusable else None)
     return deliver(result if result.dtype == dtype else result.astype(dtype), out, "unsafe")
 
 
