@@ -1,6 +1,6 @@
 """A pytest plugin, ``-p one_way``, that runs each test on one layout and not on all.
 
-That suffices to find what depends on the version of NumPy or torch.
+That suffices to find what depends on a version, an MPI library or a setting.
 """
 
 _KEPT = {"way": "uneven", "split": 0}
