@@ -18,7 +18,7 @@ start() {
     local folders paths
     for folders in "backend elementwise" "arrays core indexing meshes views" \
         "neighbours programs shapes statistics" "fft linalg products" \
-        "fusion io learning messaging order random sparse_matrices"; do
+        "fusion io learning messaging order random csr"; do
         paths=$(for folder in $folders; do ls -d "tests/$folder" 2>/dev/null; done)
         # shellcheck disable=SC2086
         "${limited[@]}" "${@:2}" "$python" -m pytest -q --with-mpi --tb=short -p pytest_mpi \

@@ -91,7 +91,8 @@ class Plan:
 
     def _alive_anywhere(self, alive: frozenset[Value], tape: Tape) -> frozenset[Value]:
         """Return the results that some rank still refers to, if that changes the groups."""
-        if not self._misplaced or tape.comm._agree("alive", self._misplaced.isdisjoint(alive)):
+        is_clear = self._misplaced.isdisjoint(alive)
+        if not self._misplaced or tape.comm._agree("alive", is_clear, always=True):
             return frozenset()
         flags = np.array([each in alive for each in self._operations], np.uint8)
         reductions.allreduce(tape.comm._channel, flags, np.maximum)

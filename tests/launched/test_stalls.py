@@ -15,11 +15,16 @@ def test_every_kind_of_blocking_call_is_reported_and_times_out():
             lambda y: y.comm.allgather(rank),
             lambda y: y.comm.Split(),
         ]
-        frozen = threading.Barrier(len(calls), lambda: os.kill(os.getpid(), signal.SIGSTOP))
+        def freeze():
+            for _ in range(50):  # MPI may not yet have sent this rank's part of the steps
+                comm.handle.Iprobe()
+                time.sleep(0.01)
+            os.kill(os.getpid(), signal.SIGSTOP)
+        frozen = threading.Barrier(len(calls), freeze)
         def freeze_after(step):
             return lambda *args: (step(*args), frozen.wait())[0]
         arrays = [dnd.ones((300, 300), split=0, comm=comm.Split()) for _ in calls]
-        settings.report_after, settings.timeout = 0.5, 2
+        settings.report_after, settings.timeout = 0.5, 4
         for call, y in zip(calls, arrays):
             if rank == 1:
                 y.comm._agreement.agree = freeze_after(y.comm._agreement.agree)

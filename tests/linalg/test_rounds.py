@@ -6,6 +6,7 @@ import dndarray as dnd
 from communication.rounds import sums_in_rounds
 
 
+@pytest.mark.skipif(WORLD.size > 1 and not ONE_STEP, reason="counts the steps of the checks")
 def test_many_sums_take_two_agreement_steps():
     terms = np.ones(3)
     with dnd.trace() as t, sums_in_rounds(WORLD, terms, 5) as add_up:

@@ -93,7 +93,7 @@ def test_bad_input_raises_on_all_ranks(source, options, error, words):
         csr_array(source, **options)
 
 
-@pytest.mark.skipif(WORLD.size == 1, reason="needs ranks that can differ")
+@pytest.mark.skipif(WORLD.size == 1 or not settings.checks, reason="needs ranks that compare")
 def test_ranks_that_differ_are_refused():
     with pytest.raises(ValueError, match="equally wide"):
         csr_array(np.ones((1, 1 + WORLD.rank)), is_split=0)
