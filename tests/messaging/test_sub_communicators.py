@@ -27,6 +27,7 @@ def test_a_rank_without_a_color_joins_nothing(comm):
         rest.Free()
 
 
+@pytest.mark.eager
 def test_a_mismatch_stays_within_its_communicator(comm, checks):
     pair = comm.Split(RANK // 2)
     x = dnd.array(ramp(4), split=0, comm=pair)

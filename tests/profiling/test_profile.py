@@ -27,6 +27,7 @@ def row_at(p, line):
     return row
 
 
+@pytest.mark.eager
 def test_a_late_rank_computes_and_the_others_wait():
     x = dnd.ones(100, split=0)
     with dnd.profile() as p:
@@ -101,6 +102,7 @@ def test_advice(work, times, words):
 
 
 @several
+@pytest.mark.eager
 def test_a_large_operand_that_is_gathered_is_named():
     x = dnd.ones(2**18, split=0)
     with dnd.profile() as p:
@@ -133,6 +135,7 @@ def test_the_timeline_has_every_rank_and_no_overlap_on_a_track(tmp_path):
 
 
 @several
+@pytest.mark.eager
 def test_a_long_run_keeps_its_longest_spans_and_all_its_figures(monkeypatch, tmp_path):
     monkeypatch.setattr(recorder, "SPANS", 64)
     x = dnd.ones(10, split=0)

@@ -146,7 +146,7 @@ def uploaded(value: Any, like: DeviceBuffer, dtype: Any = None) -> Any:
     if isinstance(value, DeviceBuffer):
         return value
     data = np.asarray(value, dtype)
-    if data.ndim:
+    if data.ndim or data != data:  # a NaN would lose its bits as a Python number
         piece = like.new_empty(data.shape, data.dtype)
         piece.receive(data)
         return piece
