@@ -81,6 +81,8 @@ def test_bad_batches_are_refused():
 def no_group(monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "")  # so that it is restored
     monkeypatch.delenv("GLOO_SOCKET_IFNAME")
+    # MPICH can be told to see several nodes on one host.
+    monkeypatch.setattr(process_group, "node", process_group.node._replace(size=WORLD.size))
     yield
     WORLD.Barrier()
     if dist.is_initialized():

@@ -66,7 +66,7 @@ def test_bytes_are_those_of_a_trace(checks, monkeypatch):
 def test_memory_is_charged_to_the_line_that_holds_it():
     with dnd.profile() as p:
         before, _ = here(), time.sleep(0.1)
-        during, _ = here(), [np.ones(2**23 * (WORLD.rank == LAST)), time.sleep(0.1)][1]
+        during, _ = here(), [np.ones(2**23), time.sleep(0.1)][1]
     assert row_at(p, during).peak_memory - row_at(p, before).peak_memory > 2**25
     assert row_at(p, during).peak_memory > 2**26
 
