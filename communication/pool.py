@@ -10,10 +10,13 @@ import threading
 
 import numpy as np
 
+from .library import MPI
 from .node import node
 from .settings import settings
 
 SMALLEST_POOLED = 2**19
+_SMALLEST_ALIGNED = 2**16
+_CACHE_LINE = 64  # a loop whose stores straddle two of these takes up to twice as long
 
 _blocks: list[np.ndarray] = []  # least recently used first
 _lock = threading.Lock()
@@ -75,10 +78,14 @@ def _take(nbytes: int) -> np.ndarray:
 def empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     """Return an uninitialised C-ordered array, in used memory if some is idle."""
     nbytes = math.prod(shape) * dtype.itemsize
-    if nbytes < SMALLEST_POOLED:
+    if nbytes < _SMALLEST_ALIGNED:
         return np.empty(shape, dtype)
-    with _lock:
-        return np.ndarray(shape, dtype, _take(nbytes))
+    if nbytes < SMALLEST_POOLED:
+        block = np.empty(nbytes + _CACHE_LINE, np.uint8)
+    else:
+        with _lock:
+            block = _take(nbytes + _CACHE_LINE)
+    return np.ndarray(shape, dtype, block, -MPI.buffer(block).address % _CACHE_LINE)
 
 
 def release() -> None:

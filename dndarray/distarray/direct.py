@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..backend.long_loops import call_by_rows
 from .operation import note_failure
 from .state import ArrayState
 
@@ -86,7 +87,10 @@ def updated_directly(ufunc: np.ufunc, x: Any, other: Any) -> bool:
     elif type(other) not in NUMBERS:
         return False
     try:
-        ufunc(x._piece, other, out=x._piece)
+        if home.is_large:
+            call_by_rows(ufunc, (x._piece, other), x._piece)
+        else:
+            ufunc(x._piece, other, out=x._piece)
     except Exception as error:
         note_failure(error, (x,), {})
         raise

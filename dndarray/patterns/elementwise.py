@@ -8,6 +8,7 @@ import numpy as np
 from communication.settings import settings
 
 from ..backend import Piece
+from ..backend.long_loops import call_by_rows
 from ..distarray.aliasing import Order
 from ..distarray.array import DNDarray
 from ..distarray.direct import NUMBERS, called_directly
@@ -100,7 +101,7 @@ class _Plan(NamedTuple):
     """All of a ufunc call that does not depend on values."""
 
     supply: Supply
-    dtypes: list[np.dtype | None]  # of the new results; None where ``out`` is written in place
+    dtypes: list[Any]  # of the new results; None where ``out`` is written in place
     order: Order | None
     is_integer_power: bool
 
@@ -140,6 +141,10 @@ def _run(
     has_mask = len(operands) > ufunc.nin
     if is_integer_power:
         _refuse_negative_powers(operands[1], operands[2] if has_mask else True, supply.home)
+    if outputs[0] is None and len(outputs) == 1:
+        result = new_result(supply.home, dtypes[0], order, operands)
+        _fill([read_piece(result)], (), supply, ufunc, operands, options)
+        return result
     results, strays, is_in_place = list(outputs), [], False
     for number, dtype in enumerate(dtypes):
         if dtype is None:
@@ -171,8 +176,10 @@ def _fill(
 ) -> None:
     blocks = lined_up_blocks(supply, operands, at_risk)
     for box, parts in blocks:
-        boxes = (targets[0][box],) if len(targets) == 1 else tuple(t[box] for t in targets)
-        _call(ufunc, parts, boxes, options)
+        if options or len(targets) > 1 or len(parts) > ufunc.nin:
+            _call(ufunc, parts, tuple(t[box] for t in targets), options)
+        else:
+            call_by_rows(ufunc, parts, targets[0][box])
     if not blocks:  # a number that is out of range is an error here too
         _call(
             ufunc,
@@ -188,15 +195,14 @@ def apply_ufunc(
     """Call an elementwise ufunc, with any of its options."""
     outputs, memo = _checked_outputs(out, ufunc.nout), []
     is_plain = out is None and where is True and not options
-    if is_plain and (result := called_directly(ufunc, inputs)) is not None:
-        return result
     order, _ = options.pop("order", "K"), options.pop("subok", None)
     if where is True and (facts := facts_of(inputs + outputs)):
         memo = memo_for(ufunc, facts, order, settings.split, settings.panel_bytes, *options.items())
         if memo:
             return _run(memo[0], ufunc, inputs, outputs, options)
-    if is_plain and (result := on_terms(ufunc, inputs)) is not None:
-        return result
+    for shortcut in (called_directly, on_terms) if is_plain else ():
+        if (result := shortcut(ufunc, inputs)) is not None:
+            return result
     given = [output for output in outputs if output is not None]
     operands: Sequence[Any] = inputs if where is True else (*inputs, where)
     if DNDarray not in map(type, inputs) or not are_ready((*given, *operands), NUMBERS):

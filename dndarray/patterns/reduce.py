@@ -11,6 +11,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from communication.buffers import dense_copy
 
 from ..backend import Piece, control, kernels
+from ..backend.long_loops import reduced
 from ..distarray.array import DNDarray
 from ..distarray.gates import home_of, read_piece
 from ..distarray.home import Home
@@ -139,7 +140,7 @@ def reduce_ufunc(
     piece, error, order = read_piece(x), None, order_without(x, axes, keepdims)
     try:
         if has_data:
-            piece = ufunc.reduce(piece, axis=axes, dtype=_without_unit(working), keepdims=keepdims)
+            piece = reduced(ufunc, piece, axes, _without_unit(working), keepdims)
             piece = terms.backend.take_in(piece)
             piece = dense_copy(piece) if talking and not piece.flags.c_contiguous else piece
         else:

@@ -46,3 +46,36 @@ def test_a_resplit_needs_at_most_twice_the_piece():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak <= 2 * DATA.nbytes / WORLD.size
+
+
+@pytest.mark.parametrize("way", ["first", "transposed", "uneven"])
+def test_sliced_and_broadcast_rows_give_numpys_bits(way):
+    def program(xp, x):
+        x[1:, 1:] -= x[1:, :1] * x[:1, 1:]
+        return x, x[2:, 1:] / x[:-2, :-1], x[:, 3:] < x[0, :-3].astype("f4")
+
+    usual = np.getbufsize()
+    check(program, way, DATA, rtol=0)
+    assert np.getbufsize() == usual
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("axes", [(1,), (1, 2), (2,), (1, 3)])
+@pytest.mark.skipif(settings.kernels != "auto" or settings.fuse, reason="these regroup sums")
+def test_sums_of_narrow_rows_give_numpys_bits(axes, dtype):
+    data = DATA.astype(dtype).reshape(24, 400, 8, 2, 3)
+    total = dnd.array(data, split=0).sum(axes, keepdims=True)
+    assert_array_equal(total, data.sum(axes, keepdims=True))
+
+
+@pytest.mark.skipif(settings.kernels != "auto", reason="a device gives no warnings")
+@pytest.mark.eager
+def test_a_sum_of_narrow_rows_warns_of_overflow():
+    with pytest.warns(RuntimeWarning, match="overflow"):
+        dnd.full((8, 10_000, 3), 1e308, split=0).sum(1)
+
+
+@pytest.mark.parametrize("nbytes", [2**16, 2**20 + 8])
+def test_large_buffers_start_on_a_cache_line(nbytes):
+    buffers = [pool.empty((nbytes,), np.dtype("u1")) for _ in range(8)]
+    assert {buffer.ctypes.data % 64 for buffer in buffers} == {0}
