@@ -97,4 +97,5 @@ if __name__ == "__main__":
     parser.add_argument("--threads", type=int, default=2, help="Dask's")
     parser.add_argument("--lats", type=int, default=38, help="the latitudes in a chunk of Dask's")
     arguments = parser.parse_args()
+    xr.DataArray([0]).load()[0]  # xarray imports Dask on first use, if it is installed
     steps[arguments.step](arguments)

@@ -68,6 +68,15 @@ def test_sums_of_narrow_rows_give_numpys_bits(axes, dtype):
     assert_array_equal(total, data.sum(axes, keepdims=True))
 
 
+@pytest.mark.skipif(settings.kernels != "auto" or settings.fuse, reason="these regroup sums")
+def test_sums_of_wide_rows_give_numpys_bits():
+    def program(xp, x):
+        windows = xp.lib.stride_tricks.sliding_window_view(x, 9, axis=1)
+        return x.sum(1), x.T.sum(2), windows.sum(-1), x.reshape(4, 10, -1).sum(1, keepdims=True)
+
+    check(program, "first", np.random.default_rng(1).random((4, 10, 101, 701)), rtol=0)
+
+
 @pytest.mark.skipif(settings.kernels != "auto", reason="a device gives no warnings")
 @pytest.mark.eager
 def test_a_sum_of_narrow_rows_warns_of_overflow():

@@ -7,10 +7,12 @@ import numpy as np
 from ...distarray.array import DNDarray
 from ...distarray.gates import read_piece, strides_of
 from ...distarray.operation import operation
+from ...distarray.pieces import wrap
 from ...distarray.views import view_of
 from ...patterns.elementwise import map_elements
 from ...patterns.operands import as_array
 from ..arrays.filled import zeros_like
+from ..arrays.inspection import isfortran
 from .comparing import is_all_true
 
 __all__ = [
@@ -38,7 +40,10 @@ def imag(val: Any) -> DNDarray:
     x = as_array(val)
     if x.dtype.kind == "c":
         return view_of(x, read_piece(x).imag, x.layout, strides_of(x))
-    nothing = zeros_like(x, order="A")
+    # xarray asks every array for this, so take zeros whose pages the system has yet to touch.
+    axes = tuple(range(x.ndim))[:: -1 if isfortran(x) else 1]
+    zeros = np.zeros([x.lshape[axis] for axis in axes], x.dtype, like=read_piece(x))
+    nothing = wrap(zeros.transpose(axes), x.layout, x, axes if isfortran(x) else None)
     return view_of(nothing, read_piece(nothing), x.layout, strides_of(nothing), writeable=False)
 
 
