@@ -66,10 +66,11 @@ def binary(ufunc: np.ufunc, kernel: Any = None, is_reflected: bool = False) -> A
     apply, way = partial(apply_operator, ufunc), -1 if is_reflected else 1
 
     def method(self: "DNDarray", other: Any) -> Any:
-        if (scope := recording.scope) is not None and not (_is_known(self) and _is_known(other)):
-            operands = (self, other)[::way]
-            result = scope.operate(ufunc, *operands)
-            return apply(*operands) if result is None else result
+        scope = recording.scope
+        if scope is not None and (self._storage or not (_is_known(self) and _is_known(other))):
+            left, right = (other, self) if is_reflected else (self, other)
+            result = scope.operate(ufunc, left, right)
+            return apply(left, right) if result is None else result
         if kernel and (result := directly(kernel, self, other, is_reflected)) is not None:
             return result
         is_large = self._home.is_large or (type(other) is type(self) and other._home.is_large)

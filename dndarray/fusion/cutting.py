@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from .graph import Operation, Slice, Value, values_up_to
 
 # A tape of the first length ends between two steps of a stencil, and of the second in any case.
-_LONG, _TOO_LONG = 192, 384
+_LONG, _TOO_LONG = 384, 576
 # A tape keeps its operands alive. Beyond some bytes, they may be a few times the largest of them.
 _HELD_BYTES, _HELD = 2**27, 8
 
