@@ -1,4 +1,4 @@
-"""Time PETSc on the Poisson problem of ``sparse.py``. Needs only petsc4py and NumPy.
+"""Time PETSc on the Poisson problem of ``krylov.py``. Needs only petsc4py and NumPy.
 
 mpirun -n 2 python benchmarks/krylov_petsc.py [--side 128] [--iterations 30]
 """
