@@ -47,7 +47,7 @@ def apply_operator(ufunc: np.ufunc, *inputs: Any, **options: Any) -> Any:
     for value in inputs:
         if isinstance(value, OPERANDS):
             continue
-        if value is None and ufunc in (np.equal, np.not_equal):
+        if isinstance(value, str | bytes | None) and ufunc in (np.equal, np.not_equal):
             return operations["full_like"](inputs[0], ufunc is np.not_equal, bool)
         if isinstance(value, datetime.date | datetime.timedelta):
             date = np.array(value, "M8" if isinstance(value, datetime.date) else "m8")

@@ -40,6 +40,13 @@ def test_a_copy_that_is_kept_warns_at_the_next_gather():
         field.data.numpy()
 
 
+def test_a_client_that_knows_it_has_a_copy_may_write_to_it():
+    scaler = pytest.importorskip("sklearn.preprocessing").StandardScaler()
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        largest = scaler.fit_transform(spread(ramp(2, 3) * 1.0, "first")).max()
+    assert largest == 1 and not caught
+
+
 def test_reading_and_the_users_own_copy_give_no_warning():
     field = pytest.importorskip("xarray").DataArray(spread(ramp(4), "first"))
     with warnings.catch_warnings(record=True, action="always") as caught:

@@ -27,6 +27,13 @@ def test_all_pairs_of_two_rows(way, program):
     assert_matches(result, program(np, TABLE))
 
 
+def test_a_product_of_matrices_that_one_rank_holds():
+    t = spread(TABLE, "first")
+    product = t[0][:, None] @ t[1][None]
+    assert product.layout.largest_piece <= 1.5 * product.size / WORLD.size
+    assert_matches(product, TABLE[0][:, None] @ TABLE[1][None])
+
+
 def test_a_result_of_the_operands_size_lies_like_them():
     x = spread(jumble(300, 300), "first")[:160]
     assert (x + 1).layout is (x * x[0]).layout is x.layout
@@ -48,7 +55,7 @@ def test_the_automatic_default_splits_what_grows_large(monkeypatch):
     x = dnd.array(data)
     assert x.split is (x[:9, None] * x[:9]).split is None
     grown = x[:, None] * x
-    assert grown.split == dnd.zeros(grown.shape).split
+    assert grown.split == (x[:, None] @ x[None]).split == dnd.zeros(grown.shape).split
     assert grown.layout.largest_piece <= 1.5 * grown.size / WORLD.size
     assert (grown.resplit(None) + 1).split is None
     assert_matches(grown, np.outer(data, data))

@@ -90,3 +90,4 @@ def test_an_error_in_a_vectorized_function_reaches_all_ranks(way):
 
 def test_nothing_equals_none(way):
     check(lambda xp, x: (x == None, x != None), way, np.arange(3))  # noqa: E711
+    check(lambda xp, x: (x == "1", x != b"1"), way, np.arange(3))

@@ -4,6 +4,7 @@ import sys
 import warnings
 import zlib
 from types import FrameType
+from typing import Any
 from weakref import WeakSet
 
 import numpy as np
@@ -26,8 +27,11 @@ class _Watched:
             copy.__array_interface__,
         )
         self._checksum, self._client, self._line = zlib.crc32(self._bytes.data), client, user_line()
+        self.is_known_as_copy = False
 
     def check(self) -> None:
+        if self.is_known_as_copy:
+            return
         before, self._checksum = self._checksum, zlib.crc32(self._bytes.data)
         if before != self._checksum:
             file, _, line = self._line.rpartition(":")
@@ -61,6 +65,14 @@ def watched(copy: np.ndarray, source: object, client: str) -> np.ndarray:
     base = _Watched(copy, client)
     _copies.setdefault(id(source), WeakSet()).add(base)
     return np.asarray(base)
+
+
+def note_known_copy(value: Any) -> None:
+    """Stop watching a copy whose client has asked whether it shares memory, and been told no."""
+    while isinstance(value, np.ndarray):
+        value = value.base
+    if isinstance(value, _Watched):
+        value.is_known_as_copy = True
 
 
 def check_copies(source: object) -> None:

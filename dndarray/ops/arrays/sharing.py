@@ -14,6 +14,7 @@ from ...distarray.operation import operation
 from ...distarray.pieces import build
 from ...patterns.operands import anchor
 from ..order.sets import isin
+from .lost_writes import note_known_copy
 
 __all__ = ["may_share_memory", "shares_memory"]
 
@@ -47,6 +48,8 @@ def _identities(x: DNDarray, owner: DNDarray) -> DNDarray:
 
 def _on_any_rank(test: Callable[..., Any], a: Any, b: Any, max_work: Any) -> bool:
     like, pair = anchor((a, b)), (a, b)
+    for value in pair:
+        note_known_copy(value)
     pieces = [at_addresses(read_piece(x)) if isinstance(x, DNDarray) else x for x in pair]
     if all(isinstance(x, DNDarray) for x in pair) and any(map(link_of, pair)):
         owner, other = (x if x.base is None else x.base for x in pair)

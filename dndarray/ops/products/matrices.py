@@ -9,8 +9,10 @@ from ...distarray.gates import home_of, read_piece
 from ...distarray.operation import is_deferring, may_defer, operation
 from ...distarray.pieces import beside, borrowed, checked_dtype, wrap
 from ...layout.broadcasting import broadcast_shape
+from ...layout.contraction import product_layout
 from ...layout.layout import Shape
 from ...movement.remap import deliver, resolved
+from ...movement.spreading import spread_layout
 from ...patterns.contract import contract, real_dot, stays_put, with_vector
 from ...patterns.operands import as_arrays
 from .network import finish
@@ -90,6 +92,8 @@ def matmul(
     fits = isinstance(out, DNDarray) and out.shape == shape
     fits = fits and not out.layout.partial and out.comm is a.comm
     wanted = out.layout.projected(axes) if fits else None
+    if wanted is None and not (a.layout.axes or b.layout.axes):  # no cuts for the result to follow
+        wanted = spread_layout(product_layout(a.layout, b.layout), a, b)
     product = contract(a, b, dtype, wanted, out is None and is_deferring())
     if None in axes:
         kept = [i for i, axis in enumerate(axes) if axis is not None]
