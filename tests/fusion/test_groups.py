@@ -180,12 +180,13 @@ def test_the_coordinates_of_pairs_of_points(way, route, small_tiles):
 
 def test_small_steps_that_never_repeat_become_eager(monkeypatch):
     def program(x):
-        for i in range(1, 150):
+        for i in range(1, 300):
             x[i:] += x[i - 1 : i] / 9
         return x
 
+    all_planned = len(traced(program, ramp(300)).groups)
     monkeypatch.setattr(novelty, "_NEW_GROUPS", 10)
-    assert 10 < len(traced(program, ramp(150)).groups) < 75
+    assert 10 < len(traced(program, ramp(300)).groups) < all_planned / 3
 
 
 def test_a_tape_keeps_only_a_few_operands_alive(monkeypatch):
