@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Set up .venv, and run the tests on 1, 2, 3 and 4 ranks: scripts/test.sh [PYTEST-ARGUMENTS]
-# To save time, 1 and 3 ranks try one layout in each test, unless RANKS names them.
+# To save time, all but 2 ranks try one layout in each test, unless RANKS names them.
 # RANKS="2 5" chooses other rank counts, and MPI=openmpi the other library.
 set -euo pipefail
 source "$(dirname "$0")/environment.sh"
@@ -17,7 +17,7 @@ failed=
 for ranks in ${RANKS:-1 2 3 4}; do
     echo "== $MPI, ranks: $ranks"
     pytest=(-m pytest -q --with-mpi)
-    if [[ -z ${RANKS:-} ]] && ((ranks % 2)); then pytest+=(-p one_way); fi
+    if [[ -z ${RANKS:-} ]] && ((ranks != 2)); then pytest+=(-p one_way); fi
     if [[ $ranks == 1 ]]; then # without a launcher, which brings in tests/launched
         "$environment/bin/python" "${pytest[@]}" "$@"
     else
